@@ -1,0 +1,18 @@
+//! The public API. It is the same whether or not the engine is in this process.
+
+mod activation;
+mod broker;
+mod link;
+mod listing;
+mod mode;
+mod objects;
+mod options;
+mod session;
+mod transaction;
+
+pub use activation::{Activate, Activation, HandlerFailure, Reader};
+pub use broker::Broker;
+pub use listing::Listing;
+pub use mode::{Async, Blocking, Call, Mode};
+pub use options::Options;
+pub use transaction::Transaction;

@@ -1,0 +1,275 @@
+//! The client's side of one transaction: which engine has it, and what to do when a call is cut off.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::time::{Duration, Instant};
+
+use arc_swap::ArcSwapOption;
+use futures_util::lock::Mutex;
+
+use super::link::{Link, closed};
+use crate::host::Fault;
+use crate::model::limits::{RECEIPT_RETENTION, check_duration};
+use crate::model::request::{Action, Query, Reply, Request, Step};
+use crate::model::{Error, ErrorKind, Failure, Name, Result, ensure, error};
+use crate::sharing::Connection;
+
+const OPEN: u8 = 0;
+const FINISHED: u8 = 1;
+const COMMITTED: u8 = 2;
+const ABORTED: u8 = 3;
+/// Rolled back because the owner stopped answering. Running it again at once would only wait again.
+const CUT_OFF: u8 = 4;
+
+#[derive(Default)]
+struct Progress {
+    steps: u64,
+    /// The engine that it has begun in.
+    connection: Option<Arc<Connection>>,
+    /// Whether it has done or seen anything. Until it has, it can start again elsewhere unnoticed.
+    has_history: bool,
+}
+
+pub(super) struct Session {
+    pub link: Arc<Link>,
+    id: u64,
+    lock_timeout: Duration,
+    status: AtomicU8,
+    /// Calls take turns.
+    progress: Mutex<Progress>,
+    /// The same connection, for a rollback that must not wait its turn.
+    connection: ArcSwapOption<Connection>,
+    /// Set if its latest call was dropped unfinished, which makes dropping the transaction a cancellation too.
+    was_cancelled: AtomicBool,
+}
+
+/// Tells the engine if a call is dropped before its answer is seen.
+struct OnCancel<'a>(Option<(&'a Connection, Action)>, &'a Session);
+
+impl Drop for OnCancel<'_> {
+    fn drop(&mut self) {
+        if let Some((connection, action)) = self.0.take().filter(|_| !self.1.link.is_inherited()) {
+            self.1.was_cancelled.store(true, Ordering::Relaxed);
+            connection.tell(Request { database: Name::default(), action });
+        }
+    }
+}
+
+impl Session {
+    pub fn new(link: Arc<Link>, lock_timeout: Duration) -> Self {
+        let (id, status) = (link.next_transaction(), OPEN.into());
+        let (progress, connection, was_cancelled) = Default::default();
+        Self { link, id, lock_timeout, status, progress, connection, was_cancelled }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.status.load(Ordering::Acquire) == OPEN
+    }
+
+    pub fn is_committed(&self) -> bool {
+        self.status.load(Ordering::Acquire) == COMMITTED
+    }
+
+    pub fn was_aborted(&self) -> bool {
+        self.status.load(Ordering::Acquire) == ABORTED
+    }
+
+    pub fn was_cut_off(&self) -> bool {
+        self.status.load(Ordering::Acquire) == CUT_OFF
+    }
+
+    fn check_open(&self) -> Result<()> {
+        ensure!(
+            !self.link.is_inherited(),
+            Closed,
+            "the transaction belongs to the process that this one was forked from"
+        );
+        match self.status.load(Ordering::Acquire) {
+            OPEN => Ok(()),
+            ABORTED => Err(error!(TransactionAborted, "the transaction has been rolled back; run it again")),
+            CUT_OFF => {
+                Err(error!(Unavailable, "the transaction was rolled back when the store's owner did not answer"))
+            }
+            _ => Err(error!(Closed, "the transaction has finished")),
+        }
+    }
+
+    /// Returns whether it was open until now.
+    fn finish(&self, status: u8) -> bool {
+        self.status.compare_exchange(OPEN, status, Ordering::AcqRel, Ordering::Acquire).is_ok()
+    }
+
+    fn lost(&self) -> Error {
+        if self.link.is_closed() {
+            return closed();
+        }
+        error!(TransactionAborted, "the transaction was rolled back when the store changed hands; run it again")
+    }
+
+    /// Notes what an error means for the transaction.
+    fn failed(&self, error: Error) -> Error {
+        match error.kind() {
+            ErrorKind::TransactionAborted if !self.finish(ABORTED) => return self.check_open().err().unwrap_or(error),
+            // Nobody knows whether the step ran, so the transaction cannot go on.
+            ErrorKind::Unavailable if self.is_open() => {
+                self.abandon(None);
+                self.status.store(CUT_OFF, Ordering::Release);
+            }
+            _ => {}
+        }
+        error
+    }
+
+    pub async fn step(&self, database: Name, step: Step) -> Result<Reply> {
+        self.check_open()?;
+        let mut progress = self.progress.lock().await;
+        self.check_open()?;
+        progress.steps += 1;
+        self.was_cancelled.store(false, Ordering::Relaxed);
+        let (tx, number, lock_timeout) = (self.id, progress.steps, self.lock_timeout);
+        let mut request = Request { database, action: Action::Step { tx, number, first: false, lock_timeout, step } };
+        let mut lost = None;
+        loop {
+            let Action::Step { first, step, .. } = &mut request.action else { unreachable!("it was made above") };
+            let waits_since = step.timeout_mut().filter(|timeout| !timeout.is_zero()).map(|_| Instant::now());
+            let is_repeatable = step.timeout_mut().is_some();
+            *first = progress.connection.is_none();
+            let Progress { connection, has_history, .. } = &mut *progress;
+            let current = match connection {
+                Some(current) => current,
+                None => {
+                    let current = self.link.connection(lost.as_ref()).await?;
+                    self.connection.store(Some(current.clone()));
+                    connection.insert(current)
+                }
+            };
+            let mut on_cancel = OnCancel(Some((current, Action::Retract { tx, number })), self);
+            let outcome = current.call(&mut request).await;
+            on_cancel.0 = None;
+            drop(on_cancel);
+            if !self.is_open() {
+                // A rollback from another thread may have overtaken the step that began the transaction.
+                current.tell(self.rollback_request(None));
+                self.check_open()?;
+            }
+            // A local engine takes the messages out of a step that it has run.
+            let is_intact = is_repeatable
+                || !matches!(**current, Connection::Local(..))
+                || !matches!(outcome, Err(Fault::LostInDoubt));
+            match outcome {
+                Ok(reply) => {
+                    *has_history |= !reply.found_nothing();
+                    return Ok(reply);
+                }
+                Err(Fault::Error(error)) => return Err(self.failed(error)),
+                Err(_) if *has_history || !is_intact => return Err(self.failed(self.lost())),
+                Err(_) => lost = connection.take(),
+            }
+            if let (Action::Step { step, .. }, Some(since)) = (&mut request.action, waits_since) {
+                step.timeout_mut().into_iter().for_each(|timeout| *timeout = timeout.saturating_sub(since.elapsed()));
+            }
+        }
+    }
+
+    pub async fn look<T: TryFrom<Reply, Error = Error>>(&self, database: Name, query: Query) -> Result<T> {
+        self.check_open()?;
+        let progress = self.progress.lock().await;
+        let mut request = Request { database, action: Action::Look { tx: Some(self.id), query } };
+        let Some(connection) = progress.connection.as_ref().filter(|_| progress.has_history) else {
+            return self.link.ask(request).await;
+        };
+        match connection.call(&mut request).await {
+            Ok(reply) => reply.try_into(),
+            Err(Fault::Error(error)) => Err(self.failed(error)),
+            Err(_) => Err(self.failed(self.lost())),
+        }
+    }
+
+    pub async fn commit(&self) -> Result<()> {
+        self.check_open()?;
+        let progress = self.progress.lock().await;
+        if !self.finish(FINISHED) {
+            return self.check_open();
+        }
+        let outcome = match &progress.connection {
+            Some(connection) if progress.has_history => self.commit_on(connection).await,
+            Some(connection) => {
+                connection.tell(self.rollback_request(None));
+                Ok(())
+            }
+            None => Ok(()),
+        };
+        match &outcome {
+            Ok(()) => self.status.store(COMMITTED, Ordering::Release),
+            Err(error) if error.kind() == ErrorKind::TransactionAborted => {
+                self.status.store(ABORTED, Ordering::Release)
+            }
+            Err(_) => {}
+        }
+        outcome
+    }
+
+    async fn commit_on(&self, connection: &Arc<Connection>) -> Result<()> {
+        let unknown = |cause: &dyn std::fmt::Display| {
+            error!(CommitUnknown, "the commit may or may not have reached the disk: {cause}")
+        };
+        let (tx, receipt) = (self.id, connection.reserve_receipt());
+        let started = receipt.map(|_| Instant::now());
+        let action = Action::Commit { tx, receipt: receipt.map(|(_, slot)| slot) };
+        // If it is dropped while it waits for room in the journal, it has not happened and never will.
+        let mut on_cancel = OnCancel(Some((connection, Action::Rollback { tx, failure: None })), self);
+        let outcome = connection.call(&mut Request { database: Name::default(), action }).await;
+        on_cancel.0 = None;
+        let (session, slot) = match (outcome, receipt) {
+            (Ok(_), _) => return Ok(()),
+            (Err(Fault::Error(error)), _) if error.kind() == ErrorKind::Unavailable => return Err(unknown(&error)),
+            (Err(Fault::Error(error)), _) => return Err(error),
+            (Err(Fault::Lost), _) => return Err(self.lost()),
+            (Err(Fault::LostInDoubt), None) => return Err(unknown(&"the store failed while it was being flushed")),
+            (Err(Fault::LostInDoubt), Some(receipt)) => receipt,
+        };
+        let question = Request { database: Name::default(), action: Action::Receipt { session, slot, tx } };
+        match Box::pin(self.link.ask(question)).await {
+            Ok(true) => Ok(()),
+            Ok(false) if started.is_some_and(|at| at.elapsed() < RECEIPT_RETENTION) => Err(self.lost()),
+            Ok(false) => Err(unknown(&"its receipt has expired")),
+            Err(error) => Err(unknown(&error)),
+        }
+    }
+
+    fn rollback_request(&self, failure: Option<Failure>) -> Request {
+        Request { database: Name::default(), action: Action::Rollback { tx: self.id, failure } }
+    }
+
+    /// Does nothing if the transaction has finished.
+    pub async fn roll_back(&self, failure: Option<Failure>) -> Result<()> {
+        check_duration("retry_after", failure.as_ref().and_then(|failure| failure.retry_after).unwrap_or_default())?;
+        let is_ours = !self.link.is_inherited() && self.finish(FINISHED);
+        let Some(connection) = self.connection.load_full().filter(|_| is_ours) else { return Ok(()) };
+        let mut on_cancel = OnCancel(Some((&connection, Action::Rollback { tx: self.id, failure: None })), self);
+        let outcome = connection.call(&mut self.rollback_request(failure)).await;
+        on_cancel.0 = None;
+        if let Err(Fault::Error(error)) = outcome { Err(error) } else { Ok(()) }
+    }
+
+    /// Rolls back without waiting.
+    pub fn abandon(&self, failure: Option<Failure>) {
+        if !self.link.is_inherited()
+            && self.finish(FINISHED)
+            && let Some(connection) = self.connection.load_full()
+        {
+            connection.tell(self.rollback_request(failure));
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if self.link.is_inherited() {
+            std::mem::forget(self.connection.swap(None));
+        } else if self.is_open() {
+            let failure = Failure::default().reason("its transaction was dropped without a commit");
+            self.abandon((!self.was_cancelled.load(Ordering::Relaxed)).then_some(failure));
+        }
+    }
+}

@@ -1,0 +1,350 @@
+//! Getting a dialog's messages from one side to the other, or into the transmission queue.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::{Change, Open, aborted};
+use crate::engine::catalog::{Contract, Destination, EVENT_SERVICE, MessageType, Service};
+use crate::engine::fifo::{Cursor, Record};
+use crate::engine::lane::{ERRORS, Endpoint, Lane, MESSAGES, Parking};
+use crate::model::{Content, DialogError, DialogState, Error, Result, ids};
+
+const FULL_QUEUE_RETRY: Duration = Duration::from_millis(250);
+
+/// Why messages do not get through.
+enum Setback {
+    Waits(Parking),
+    Refused(DialogError),
+}
+
+pub(super) fn broker_error(number: i32, description: impl Into<String>) -> DialogError {
+    DialogError { code: -number, description: description.into() }
+}
+
+impl Change<'_> {
+    pub fn begin(&mut self, mut lane: Lane) -> Result<()> {
+        if self.catalog.get::<Service>(lane.service).is_none() {
+            return Err(aborted("the service of a new dialog was dropped"));
+        }
+        if let Some(endpoint) = &mut lane.endpoint {
+            endpoint.born = self.counters.next_order();
+        }
+        let mut lane = self.create(lane);
+        if let Some(group) = lane.shared_group {
+            self.join(&mut lane, group)?;
+        }
+        self.save(lane);
+        Ok(())
+    }
+
+    /// A dialog that the transaction has used.
+    pub fn open_dialog(&mut self, handle: Uuid) -> Result<Box<Open>> {
+        let lane = self.open(handle)?.filter(|lane| self.catalog.get::<Service>(lane.service).is_some());
+        lane.ok_or_else(|| aborted("one of its dialogs was removed"))
+    }
+
+    /// `checked` says that the messages are known to suit this database's contract and types.
+    pub fn send(&mut self, handle: Uuid, mut records: Vec<Record>, checked: bool) -> Result<()> {
+        let mut lane = self.open_dialog(handle)?;
+        self.enforce_lifetime(&mut lane);
+        let Some(endpoint) = lane.endpoint.as_mut().filter(|endpoint| endpoint.can_send()) else {
+            let reason = "the dialog ended or failed while the transaction that sent this was open";
+            self.bury(&lane, lane.outbound_envelope(&self.catalog), reason, records);
+            self.save(lane);
+            return Ok(());
+        };
+        if !checked && self.catalog.get::<Contract>(endpoint.contract).is_none() {
+            return Err(aborted("the contract of one of its dialogs was dropped"));
+        }
+        endpoint.state = DialogState::Conversing;
+        for record in &mut records {
+            record.header.sequence = endpoint.send_sequence;
+            endpoint.send_sequence += 1;
+        }
+        if self.catalog.queue_of(lane.service).is_some_and(|queue| queue.retention) {
+            let mut copies = records.iter().map(|record| record.copy(self.store.rows())).collect::<Result<Vec<_>>>()?;
+            copies.iter_mut().for_each(|copy| copy.header.order = self.counters.next_order());
+            self.push(&mut lane.retained[1], copies);
+        }
+        self.dispatch(&mut lane, records, checked)?;
+        self.settle(lane)
+    }
+
+    /// Delivers new messages, unless earlier ones are waiting.
+    pub(super) fn dispatch(&mut self, lane: &mut Open, mut records: Vec<Record>, checked: bool) -> Result<()> {
+        if lane.outbox.is_empty() {
+            match self.reach(lane)? {
+                Ok(peer) => {
+                    let (count, setback) = self.accepted(lane, &peer, &records, checked)?;
+                    let refused = records.split_off(count);
+                    self.hand_over(lane, peer, records, setback)?;
+                    records = refused;
+                }
+                Err(setback) => self.set_back(lane, setback),
+            }
+        }
+        self.push(&mut lane.outbox, records);
+        Ok(())
+    }
+
+    /// Tries the transmission queue again, for as much of it as the budget allows.
+    pub(super) fn flow(&mut self, lane: &mut Open) -> Result<()> {
+        if lane.outbox.is_empty() || lane.parking.as_ref().is_some_and(|parking| parking.is_final()) {
+            return Ok(());
+        }
+        if lane.endpoint.is_none() {
+            return self.flow_posts(lane);
+        }
+        let peer = match self.reach(lane)? {
+            Ok(peer) => peer,
+            Err(setback) => {
+                self.set_back(lane, setback);
+                return Ok(());
+            }
+        };
+        let (mut reader, mut waiting) = (lane.outbox.reader(None), Vec::new());
+        while let Some(record) = reader.next(self.store.rows())? {
+            let has_budget = Self::spend(&mut self.budget, &record);
+            waiting.push(record);
+            if !has_budget {
+                break;
+            }
+        }
+        let (count, setback) = self.accepted(lane, &peer, &waiting, false)?;
+        let records = lane.outbox.pop_first(self.store, count as u64)?;
+        self.keep_flowing(lane);
+        self.hand_over(lane, peer, records, setback)
+    }
+
+    /// Has the next tick go on with whatever is left in the outbox.
+    pub(super) fn keep_flowing(&self, lane: &mut Lane) {
+        let next_tick = Parking { retry_at: Some(self.now), ..Parking::new(0, String::new()) };
+        lane.parking = (!lane.outbox.is_empty()).then(|| Box::new(next_tick));
+    }
+
+    /// Opens the other side, or makes it for a first message.
+    fn reach(&mut self, lane: &Lane) -> Result<Result<Box<Open>, Setback>> {
+        let refused = |number, text: &str| Ok(Err(Setback::Refused(broker_error(number, text))));
+        let Some(endpoint) = &lane.endpoint else { return refused(8462, "posts have no other side") };
+        if endpoint.far_database.is_none() {
+            return Ok(self.make_target(lane, endpoint));
+        }
+        let Some(mut peer) = self.open(ids::peer_of(lane.id))? else {
+            return refused(8462, "the other side of the dialog is gone");
+        };
+        self.enforce_lifetime(&mut peer);
+        let outcome = if self.catalog.get::<Service>(peer.service).is_none() {
+            refused(8470, "the service on the other side was dropped")
+        } else if peer.state() == Some(DialogState::Error) {
+            refused(8462, "the other side of the dialog has failed")
+        } else if let Some(parking) = self.catalog.obstacle(lane.database, peer.service) {
+            Ok(Err(Setback::Waits(parking)))
+        } else {
+            return Ok(Ok(peer));
+        };
+        self.settle(peer)?;
+        outcome
+    }
+
+    fn make_target(&mut self, lane: &Lane, endpoint: &Endpoint) -> Result<Box<Open>, Setback> {
+        let catalog = &self.catalog;
+        let service =
+            match catalog.route(lane.database, &endpoint.far_service, endpoint.far_broker.as_deref(), self.now) {
+                Destination::Local(service) => service,
+                // A disabled broker hides its own services, which is not the cause to report.
+                Destination::Waits(parking) => {
+                    return Err(Setback::Waits(catalog.disabled_broker(lane.database, 9791).unwrap_or(parking)));
+                }
+                Destination::Refused(error) => return Err(Setback::Refused(error)),
+            };
+        if let Some(parking) = catalog.obstacle(lane.database, service.id) {
+            return Err(Setback::Waits(parking));
+        }
+        let name = catalog.name_of::<Contract>(endpoint.contract).unwrap_or_default();
+        let refused = |number, text| Setback::Refused(broker_error(number, text));
+        let contract = catalog.find::<Contract>(service.database, &name).map(|contract| contract.id);
+        let contract =
+            contract.ok_or_else(|| refused(8425, format!("the target's database has no contract {name:?}")))?;
+        if !service.contracts.contains(&contract) {
+            return Err(refused(8408, format!("service {:?} does not accept the contract {name:?}", service.name)));
+        }
+        let initiator = catalog.name_of::<Service>(lane.service).unwrap_or_default();
+        let target = Lane {
+            id: ids::peer_of(lane.id),
+            database: service.database,
+            service: service.id,
+            priority: catalog.priority(service.database, Some(contract), service.id, Some(&initiator)),
+            endpoint: Some(Endpoint {
+                state: DialogState::Conversing,
+                far_database: Some(lane.database),
+                encryption: endpoint.encryption,
+                born: self.counters.order,
+                expires: endpoint.expires,
+                ..Endpoint::new(contract, initiator)
+            }),
+            ..Lane::default()
+        };
+        Ok(self.create(target))
+    }
+
+    /// How many of the messages the other side takes, and why it takes no more.
+    fn accepted(
+        &self,
+        lane: &Lane,
+        peer: &Lane,
+        records: &[Record],
+        checked: bool,
+    ) -> Result<(usize, Option<Setback>)> {
+        let queue = self.catalog.queue_of(peer.service).filter(|queue| self.catalog.has_limits && queue.is_limited());
+        let must_check = !checked || lane.database != peer.database;
+        if peer.state() == Some(DialogState::DisconnectedOutbound) || !(must_check || queue.is_some()) {
+            return Ok((records.len(), None));
+        }
+        let tally = queue.map(|queue| self.queue_tally(queue)).unwrap_or_default();
+        let (mut messages, mut bytes) = (tally.messages(), tally.bytes);
+        for (index, record) in records.iter().enumerate().filter(|(_, record)| record.header.content.is_application()) {
+            (messages, bytes) = (messages + 1, bytes + record.length as u64);
+            if let Some(Err(full)) = queue.map(|queue| queue.check_room(messages, bytes)) {
+                return Ok((index, Some(Setback::Waits(self.wait_for_room(&full)))));
+            }
+            if let Some(error) = if must_check { self.objection(peer, record)? } else { None } {
+                return Ok((index, Some(Setback::Refused(error))));
+            }
+        }
+        Ok((records.len(), None))
+    }
+
+    pub(super) fn wait_for_room(&self, full: &Error) -> Parking {
+        Parking { retry_at: Some(self.now + FULL_QUEUE_RETRY), ..Parking::new(9749, full.to_string()) }
+    }
+
+    /// What the receiving database has against a message.
+    fn objection(&self, peer: &Lane, record: &Record) -> Result<Option<DialogError>> {
+        let Content::Application(name) = &record.header.content else { return Ok(None) };
+        let Some(message_type) = self.catalog.find::<MessageType>(peer.database, name) else {
+            return Ok(Some(broker_error(8428, format!("the receiver's database has no message type {name:?}"))));
+        };
+        let contract = peer.endpoint.as_ref().and_then(|endpoint| self.catalog.get::<Contract>(endpoint.contract));
+        let Some(contract) = contract else {
+            return Ok(Some(broker_error(8487, "the receiver's contract was dropped")));
+        };
+        let body = if message_type.takes_anything() { Default::default() } else { record.body(self.store.rows())? };
+        let verdict = contract
+            .check(message_type, !peer.is_initiator())
+            .and_then(|()| message_type.validate(&self.catalog, &body, record.header.encoding));
+        Ok(verdict.err().map(|error| {
+            let number = match error.number() {
+                Some(8431) => 8498,
+                Some(8432) => 8457,
+                Some(8434) => 8437,
+                other => other.unwrap_or(8430),
+            };
+            broker_error(number, error.to_string())
+        }))
+    }
+
+    fn hand_over(
+        &mut self,
+        lane: &mut Open,
+        mut peer: Box<Open>,
+        records: Vec<Record>,
+        mut setback: Option<Setback>,
+    ) -> Result<()> {
+        let Some(endpoint) = &mut lane.endpoint else { return Ok(()) };
+        // A target comes to be with its first message, so one that takes none is dropped unsaved.
+        if endpoint.far_database.is_some() || !records.is_empty() {
+            endpoint.far_database = Some(peer.database);
+            self.arrive(&mut peer, records);
+            if let Some(Setback::Refused(error)) = &mut setback {
+                let code = if error.code == -8430 { -8499 } else { error.code };
+                self.fail(&mut peer, DialogError { code, description: error.description.clone() });
+                *error = broker_error(8462, format!("the other side refused a message: {}", error.description));
+            }
+            self.settle(peer)?;
+        }
+        if let Some(setback) = setback {
+            self.set_back(lane, setback);
+        }
+        Ok(())
+    }
+
+    fn arrive(&mut self, lane: &mut Open, mut records: Vec<Record>) {
+        let Some(endpoint) = &mut lane.endpoint else { return };
+        endpoint.receive_sequence += records.len() as i64;
+        let has_ended = endpoint.state == DialogState::DisconnectedOutbound;
+        let last = records.last().map(|record| &record.header.content).filter(|content| !content.is_application());
+        if let Some(content) = last {
+            let (state, number, text) = match content {
+                Content::Error(_) => {
+                    (DialogState::Error, Parking::FAILED, "the other side ended the dialog with an error")
+                }
+                _ => (DialogState::DisconnectedInbound, Parking::PEER_ENDED, "the other side has ended the dialog"),
+            };
+            endpoint.state = if has_ended { endpoint.state } else { state };
+            lane.parking = (!lane.outbox.is_empty()).then(|| Box::new(Parking::new(number, text.into())));
+        }
+        if has_ended {
+            return self.bury(lane, lane.envelope(&self.catalog), "its receiver had ended the dialog", records);
+        }
+        let error = records.pop_if(|record| matches!(record.header.content, Content::Error(_)));
+        self.enqueue(lane, records);
+        if let Some(error) = error {
+            self.enqueue_urgent(lane, ERRORS, error);
+        }
+    }
+
+    /// Puts messages in a lane's queue. One that is not due holds back all that follow it.
+    pub(super) fn enqueue(&mut self, lane: &mut Open, mut records: Vec<Record>) {
+        for record in &mut records {
+            record.header.order = self.counters.next_order();
+            record.header.enqueued_at = self.now;
+        }
+        let is_early = |record: &Record| record.header.due.is_some_and(|due| due > self.now);
+        if let Some(first) = if lane.delayed.is_empty() { records.iter().position(is_early) } else { Some(0) } {
+            self.push(&mut lane.delayed, records.split_off(first));
+        }
+        lane.arrived |= !records.is_empty();
+        self.push(&mut lane.inbox[MESSAGES], records);
+    }
+
+    /// Timers and errors overtake everything else, and have no place in the sequence.
+    pub(super) fn enqueue_urgent(&mut self, lane: &mut Open, part: usize, mut record: Record) {
+        record.header.sequence = if part == ERRORS { -1 } else { -2 };
+        record.header.order = self.counters.next_order();
+        record.header.enqueued_at = self.now;
+        lane.arrived = true;
+        self.push(&mut lane.inbox[part], vec![record]);
+    }
+
+    fn set_back(&mut self, lane: &mut Open, setback: Setback) {
+        match setback {
+            Setback::Refused(error) => {
+                lane.parking = Some(Box::new(Parking::new(Parking::FAILED, error.description.clone())));
+                self.fail(lane, error);
+            }
+            Setback::Waits(parking) => {
+                if lane.parking.is_none() && parking.retry_at.is_none() && lane.service != EVENT_SERVICE {
+                    self.effects.warnings.push(format!("messages wait in the transmission queue: {}", parking.text));
+                }
+                lane.parking = Some(Box::new(parking));
+            }
+        }
+    }
+
+    /// Removes received messages, or retains them.
+    pub fn take(&mut self, id: Uuid, part: usize, from: Cursor, count: u64) -> Result<()> {
+        let lane = self.open(id)?.filter(|lane| lane.inbox[part].start() == Some(from));
+        let mut lane = lane.ok_or_else(|| aborted("a message that it received was purged or dropped"))?;
+        let queue = self.catalog.queue_of(lane.service);
+        let retains = queue.ok_or_else(|| aborted("a service that it received for was dropped"))?.retention;
+        let records = lane.inbox[part].pop_first(self.store, count)?;
+        if retains && lane.endpoint.is_some() {
+            self.push(&mut lane.retained[0], records);
+        } else {
+            records.into_iter().for_each(|record| record.destroy(self.store));
+        }
+        self.save(lane);
+        Ok(())
+    }
+}

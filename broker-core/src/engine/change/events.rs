@@ -1,0 +1,144 @@
+//! Event notifications: the broker's own messages about DDL and queues.
+
+use std::fmt::Write;
+
+use smol_str::StrExt;
+use uuid::Uuid;
+
+use super::Change;
+use crate::engine::catalog::{Catalog, Database, DdlEvent, EVENT_CONTRACT, EVENT_SERVICE, Entry, EventNotification};
+use crate::engine::catalog::{Priority, Queue, Shared};
+use crate::engine::lane::{Endpoint, Lane};
+use crate::engine::xml::escape;
+use crate::model::{Body, Content, Name, Names, ObjectKind, Result, ensure, system};
+
+pub(in crate::engine) const QUEUE_ACTIVATION: &str = "QUEUE_ACTIVATION";
+pub(in crate::engine) const QUEUE_DISABLED: &str = "BROKER_QUEUE_DISABLED";
+
+/// The name of a DDL event, then the groups that it belongs to.
+fn ddl_names(verb: &str, kind: ObjectKind) -> Vec<String> {
+    let object = kind.as_str().to_ascii_uppercase();
+    let wider: &[&str] = match kind {
+        ObjectKind::Database => &["DDL_SERVER_LEVEL_EVENTS"],
+        ObjectKind::SchemaCollection | ObjectKind::EventNotification => &["DDL_DATABASE_LEVEL_EVENTS"],
+        _ => &["DDL_SSB_EVENTS", "DDL_DATABASE_LEVEL_EVENTS"],
+    };
+    let own = [format!("{verb}_{object}"), format!("DDL_{object}_EVENTS"), "DDL_EVENTS".into()];
+    own.into_iter().chain(wider.iter().map(|&group| group.into())).collect()
+}
+
+/// The events in the form that is stored, if each exists and suits the scope.
+pub(in crate::engine) fn check_events(events: Names, on_queue: bool, all_databases: bool) -> Result<Vec<Name>> {
+    ensure!(!events.0.is_empty(), InvalidArgument, "an event notification needs an event");
+    let mut checked = Vec::new();
+    for event in events.0.iter().map(|event| event.to_uppercase_smolstr()) {
+        let is_about =
+            |kind| ["CREATE", "ALTER", "DROP"].iter().any(|verb| ddl_names(verb, kind).contains(&event.to_string()));
+        let kinds: Vec<_> = ObjectKind::ALL.iter().copied().filter(|&kind| is_about(kind)).collect();
+        let is_queue_event = [QUEUE_ACTIVATION, QUEUE_DISABLED].contains(&&*event);
+        ensure!(is_queue_event || !kinds.is_empty(), InvalidArgument 1084, "there is no event {event:?}");
+        ensure!(
+            is_queue_event == on_queue && (all_databases || kinds != [ObjectKind::Database]),
+            InvalidArgument 1098,
+            "{event} does not suit the notification: queue events need a queue, and database events all databases"
+        );
+        ensure!(!checked.contains(&event), InvalidArgument 1095, "the notification lists {event} twice");
+        checked.push(event);
+    }
+    checked.sort();
+    Ok(checked)
+}
+
+impl Change<'_> {
+    /// A notification hears of neither its own creation nor its own end, so it has to be there before and after.
+    pub(super) fn notify_ddl(&mut self, before: &Catalog, event: &DdlEvent) -> Result<()> {
+        let names = ddl_names(event.verb, event.kind);
+        let listeners = self.listeners(|notification| {
+            before.get::<EventNotification>(notification.id).is_some()
+                && (notification.all_databases || notification.database == event.database)
+                && notification.events.iter().any(|wanted| names.iter().any(|name| name == wanted))
+        });
+        let database = before.name_of::<Database>(event.database).unwrap_or_else(|| event.name.clone());
+        self.notify(&listeners, &names[0], &database, &event.name, event.kind)
+    }
+
+    pub fn notify_queue(&mut self, queue: &Entry<Queue>, event: &str) -> Result<()> {
+        let listeners = self.listeners(|notification| {
+            notification.queue == Some(queue.id) && notification.events.iter().any(|wanted| wanted == event)
+        });
+        let database = self.catalog.name_of::<Database>(queue.database).unwrap_or_default();
+        self.notify(&listeners, event, &database, &queue.name, ObjectKind::Queue)
+    }
+
+    fn listeners(&self, listens: impl Fn(&Entry<EventNotification>) -> bool) -> Vec<Shared<EventNotification>> {
+        self.catalog.every().filter(|notification| listens(notification)).cloned().collect()
+    }
+
+    fn notify(
+        &mut self,
+        listeners: &[Shared<EventNotification>],
+        event: &str,
+        database: &str,
+        object: &str,
+        kind: ObjectKind,
+    ) -> Result<()> {
+        if listeners.is_empty() {
+            return Ok(());
+        }
+        let fields = [
+            ("EventType", event),
+            ("PostTime", &self.now.to_string()),
+            ("SPID", "0"),
+            ("ServerName", "dialogbroker"),
+            ("LoginName", "dbo"),
+            ("UserName", "dbo"),
+            ("DatabaseName", database),
+            ("SchemaName", "dbo"),
+            ("ObjectName", object),
+            ("ObjectType", &kind.noun().to_ascii_uppercase()),
+        ];
+        let mut xml = String::from("<EVENT_INSTANCE>");
+        for (name, value) in fields {
+            let _ = write!(xml, "<{name}>{}</{name}>", escape(value));
+        }
+        let body = Body::utf16_with_mark(&(xml + "</EVENT_INSTANCE>"));
+        for notification in listeners {
+            if self.open_notification_dialog(notification)? {
+                let record = self.new_record(Content::Application(system::EVENT_NOTIFICATION.into()), body.clone());
+                self.send(notification.dialog, vec![record], true)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Begins the dialog at the first event. Returns `false` if an earlier event of this commit broke the notification.
+    fn open_notification_dialog(&mut self, notification: &Entry<EventNotification>) -> Result<bool> {
+        if self.catalog.get::<EventNotification>(notification.id).is_none() {
+            return Ok(false);
+        }
+        if let Some(lane) = self.open(notification.dialog)? {
+            self.save(lane);
+            return Ok(true);
+        }
+        let far_broker = Some(notification.broker_id.clone());
+        self.begin(Lane {
+            id: notification.dialog,
+            database: notification.database,
+            service: EVENT_SERVICE,
+            priority: Priority::DEFAULT_LEVEL,
+            endpoint: Some(Endpoint { far_broker, ..Endpoint::new(EVENT_CONTRACT, notification.service.clone()) }),
+            ..Lane::default()
+        })?;
+        Ok(true)
+    }
+
+    pub(super) fn drop_broken_notification(&mut self, dialog: Uuid) {
+        for notification in self.listeners(|notification| notification.dialog == dialog) {
+            let name = &notification.name;
+            self.effects.warnings.push(format!("event notification {name:?} is dropped: its dialog ended or failed"));
+            let mut editor = self.editor(notification.database);
+            editor.remove(&notification);
+            self.adopt(editor.catalog, editor.writes);
+        }
+    }
+}

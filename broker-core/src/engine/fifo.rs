@@ -1,0 +1,289 @@
+//! A sequence of messages, stored in runs. Appending writes a run, and consuming moves a cursor.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::keys;
+use crate::model::{Header, Result, Timestamp};
+use crate::store::{Layers, Lsn, Store};
+
+/// A run stops taking messages at this size, so that it fits in one chunk of the store.
+const RUN_BYTES: usize = 48 << 10;
+/// A larger body has a row of its own, which is never copied or read just to get past it.
+const INLINE_BODY_BYTES: usize = 12 << 10;
+
+/// The store's counters, which only grow.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Counters {
+    pub order: u64,
+    row: u64,
+}
+
+impl Counters {
+    pub fn next_order(&mut self) -> u64 {
+        self.order += 1;
+        self.order - 1
+    }
+
+    /// A number for a stream, a blob or a chore.
+    pub fn next_row(&mut self) -> u64 {
+        self.row += 1;
+        self.row
+    }
+}
+
+/// A message apart from its lane.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Record {
+    pub header: Header,
+    pub length: usize,
+    pub blob: Option<u64>,
+    /// Empty if the body is in a blob.
+    #[serde(skip)]
+    pub inline: Bytes,
+}
+
+impl Record {
+    pub fn new(header: Header, body: Bytes) -> Self {
+        Self { header, length: body.len(), blob: None, inline: body }
+    }
+
+    pub fn body(&self, rows: &Layers) -> Result<Bytes> {
+        match self.blob {
+            None => Ok(self.inline.clone()),
+            Some(id) => rows.get(&keys::blob(id))?.ok_or_else(|| keys::damaged("a message body")),
+        }
+    }
+
+    pub fn into_parts(self, rows: &Layers) -> Result<(Header, Bytes)> {
+        let body = if self.blob.is_some() { self.body(rows)? } else { self.inline };
+        Ok((self.header, body))
+    }
+
+    /// A record that owns a body of its own.
+    pub fn copy(&self, rows: &Layers) -> Result<Self> {
+        Ok(Self::new(self.header.clone(), self.body(rows)?))
+    }
+
+    /// Every record that leaves a fifo is either written somewhere else or destroyed.
+    pub fn destroy(self, store: &mut Store) {
+        if let Some(id) = self.blob {
+            store.delete(keys::blob(id));
+        }
+    }
+
+    pub fn write_to(mut self, buffer: &mut Vec<u8>, store: &mut Store, counters: &mut Counters) {
+        if self.inline.len() > INLINE_BODY_BYTES {
+            let id = *self.blob.insert(counters.next_row());
+            store.insert(keys::blob(id), std::mem::take(&mut self.inline));
+        }
+        keys::append(buffer, &self);
+        buffer.extend_from_slice(&self.inline);
+    }
+
+    /// The record at `offset` without its body, and where that body lies.
+    fn read_header(bytes: &[u8], offset: usize) -> Result<(Self, std::ops::Range<usize>)> {
+        let damaged = || keys::damaged("a message");
+        let rest = bytes.get(offset..).ok_or_else(damaged)?;
+        let (record, rest) = postcard::take_from_bytes::<Self>(rest).map_err(|_| damaged())?;
+        let (start, length) = (bytes.len() - rest.len(), if record.blob.is_some() { 0 } else { record.length });
+        if length > rest.len() { Err(damaged()) } else { Ok((record, start..start + length)) }
+    }
+
+    pub fn read_from(bytes: &Bytes, offset: usize) -> Result<Self> {
+        Self::read_header(bytes, offset).map(|(record, body)| Self { inline: bytes.slice(body), ..record })
+    }
+}
+
+/// A place in a stream.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Cursor {
+    pub stream: u64,
+    /// How many messages come before it.
+    pub position: u64,
+    run: u64,
+    offset: usize,
+}
+
+/// What the indexes need to know about the first message.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Head {
+    pub order: u64,
+    pub enqueued_at: Timestamp,
+    pub due: Option<Timestamp>,
+}
+
+impl From<&Header> for Head {
+    fn from(header: &Header) -> Self {
+        Self { order: header.order, enqueued_at: header.enqueued_at, due: header.due }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Stream {
+    start: Cursor,
+    head: Head,
+    runs: u64,
+    length: u64,
+    bytes: u64,
+    /// The messages before each position have this many strikes. Positions rise and counts fall.
+    strikes: Vec<(u64, u32)>,
+}
+
+/// An empty fifo has no rows, and starts a new stream when it is next used.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Fifo(Option<Box<Stream>>);
+
+impl Fifo {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn len(&self) -> u64 {
+        self.0.as_ref().map_or(0, |stream| stream.length)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.0.as_ref().map_or(0, |stream| stream.bytes)
+    }
+
+    pub fn runs(&self) -> u64 {
+        self.0.as_ref().map_or(0, |stream| stream.runs - stream.start.run)
+    }
+
+    pub fn head(&self) -> Option<Head> {
+        self.0.as_ref().map(|stream| stream.head)
+    }
+
+    pub fn start(&self) -> Option<Cursor> {
+        self.0.as_ref().map(|stream| stream.start)
+    }
+
+    pub fn push(&mut self, records: Vec<Record>, store: &mut Store, counters: &mut Counters) {
+        let Some(first) = records.first() else { return };
+        let stream = self.0.get_or_insert_with(|| {
+            let start = Cursor { stream: counters.next_row(), ..Cursor::default() };
+            Box::new(Stream { start, head: (&first.header).into(), runs: 0, length: 0, bytes: 0, strikes: Vec::new() })
+        });
+        let mut run = Vec::new();
+        let mut records = records.into_iter();
+        while let Some(record) = records.next() {
+            if run.is_empty() {
+                let each = 72 + if record.inline.len() > INLINE_BODY_BYTES { 0 } else { record.inline.len() };
+                run.reserve_exact((each * (records.len() + 1)).min(RUN_BYTES + each));
+            }
+            stream.length += 1;
+            stream.bytes += record.length as u64;
+            record.write_to(&mut run, store, counters);
+            if run.len() >= RUN_BYTES || records.len() == 0 {
+                store.insert(
+                    keys::run(stream.start.stream, stream.runs),
+                    std::mem::take(&mut run).into_boxed_slice().into(),
+                );
+                stream.runs += 1;
+            }
+        }
+    }
+
+    /// Reads from `from`, or from the start.
+    pub fn reader(&self, from: Option<Cursor>) -> Reader {
+        let start = self.start().unwrap_or_default();
+        // A cursor that a purge has overtaken is no place to read from. Its transaction will abort.
+        let cursor = from.filter(|from| from.stream == start.stream && from.position >= start.position);
+        Reader { cursor: cursor.unwrap_or(start), end: start.position + self.len(), run: None, lsn: 0 }
+    }
+
+    /// Removes messages from the front for as long as `wanted` says so.
+    pub fn pop(&mut self, store: &mut Store, mut wanted: impl FnMut(&Record) -> bool) -> Result<Vec<Record>> {
+        let mut reader = self.reader(None);
+        let mut popped = Vec::new();
+        let Some(stream) = &mut self.0 else { return Ok(popped) };
+        let first_run = stream.start.run;
+        while let Some(record) = reader.next(store.rows())? {
+            if !wanted(&record) {
+                stream.head = (&record.header).into();
+                break;
+            }
+            stream.start = reader.cursor;
+            stream.length -= 1;
+            stream.bytes -= record.length as u64;
+            popped.push(record);
+        }
+        for run in first_run..stream.start.run {
+            store.delete(keys::run(stream.start.stream, run));
+        }
+        stream.strikes.retain(|&(end, _)| end > stream.start.position);
+        self.0.take_if(|stream| stream.length == 0);
+        Ok(popped)
+    }
+
+    pub fn pop_first(&mut self, store: &mut Store, mut count: u64) -> Result<Vec<Record>> {
+        self.pop(store, |_| count.checked_sub(1).map(|left| count = left).is_some())
+    }
+
+    pub fn strikes_at(&self, position: u64) -> u32 {
+        let strikes = self.0.as_ref().map_or(&[][..], |stream| &stream.strikes);
+        strikes.iter().find(|&&(end, _)| position < end).map_or(0, |&(_, count)| count)
+    }
+
+    /// Strikes the messages before `end`. Returns the strikes of the first, unless they have all gone meanwhile.
+    pub fn strike(&mut self, stream_id: u64, end: u64) -> Option<u32> {
+        let last = self.strikes_at(end.saturating_sub(1));
+        let stream =
+            self.0.as_mut().filter(|stream| stream.start.stream == stream_id && stream.start.position < end)?;
+        let struck = stream.strikes.partition_point(|&(position, _)| position < end);
+        if stream.strikes.get(struck).is_none_or(|&(position, _)| position != end) {
+            stream.strikes.insert(struck, (end, last));
+        }
+        for (_, count) in &mut stream.strikes[..=struck] {
+            *count = count.saturating_add(1);
+        }
+        Some(stream.strikes[0].1)
+    }
+
+    pub fn forgive(&mut self) {
+        if let Some(stream) = &mut self.0 {
+            stream.strikes.clear();
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Reader {
+    pub cursor: Cursor,
+    end: u64,
+    run: Option<Bytes>,
+    /// The latest commit that wrote something it has read.
+    pub lsn: Lsn,
+}
+
+impl Reader {
+    pub fn is_finished(&self) -> bool {
+        self.cursor.position >= self.end
+    }
+
+    pub fn next(&mut self, rows: &Layers) -> Result<Option<Record>> {
+        if self.is_finished() {
+            return Ok(None);
+        }
+        let run = match self.run.take() {
+            Some(run) => run,
+            None => {
+                let found = rows.get_with_lsn(&keys::run(self.cursor.stream, self.cursor.run))?;
+                let (run, lsn) = found.ok_or_else(|| keys::damaged("a run of messages"))?;
+                self.lsn = self.lsn.max(lsn);
+                run
+            }
+        };
+        let (mut record, body) = Record::read_header(&run, self.cursor.offset)?;
+        self.cursor.position += 1;
+        self.cursor.offset = body.end;
+        record.inline = run.slice(body);
+        if self.cursor.offset < run.len() {
+            self.run = Some(run);
+        } else {
+            self.cursor = Cursor { run: self.cursor.run + 1, offset: 0, ..self.cursor };
+        }
+        Ok(Some(record))
+    }
+}

@@ -1,0 +1,189 @@
+//! The views that are read from memory.
+
+use super::{NO_TIME, OWNER, row};
+use crate::engine::Engine;
+use crate::engine::catalog::*;
+use crate::engine::monitor::State;
+use crate::engine::waiters::Interest;
+use crate::model::{Poison, Row, SentBy, Validation, Value, View};
+
+impl Engine {
+    pub(super) fn catalog_view(&self, catalog: &Catalog, database: Id, view: View) -> Vec<Row> {
+        macro_rules! each {
+            ($object:ident: $type:ty => $rows:expr) => {
+                catalog.all::<$type>(database).flat_map(|$object| $rows).collect()
+            };
+        }
+        match view {
+            View::ServiceQueues => each!(queue: Queue => [queue_row(queue)]),
+            View::Services => each!(service: Service => [row! {
+                name: service.name.clone(),
+                service_id: service.id,
+                principal_id: OWNER,
+                service_queue_id: service.queue,
+            }]),
+            View::ServiceContracts => each!(contract: Contract => [row! {
+                name: contract.name.clone(),
+                service_contract_id: contract.id,
+                principal_id: OWNER,
+            }]),
+            View::ServiceMessageTypes => each!(message_type: MessageType => [message_type_row(message_type)]),
+            View::ServiceContractMessageUsages => {
+                each!(contract: Contract => contract.types.iter().map(|&(id, by)| row! {
+                    service_contract_id: contract.id,
+                    message_type_id: id,
+                    is_sent_by_initiator: by != SentBy::Target,
+                    is_sent_by_target: by != SentBy::Initiator,
+                }))
+            }
+            View::ServiceContractUsages => each!(service: Service => service.contracts.iter().map(|&contract| row! {
+                service_id: service.id,
+                service_contract_id: contract,
+            })),
+            View::ServiceQueueUsages => {
+                each!(service: Service => [row! { service_id: service.id, service_queue_id: service.queue }])
+            }
+            View::Routes => each!(route: Route => [row! {
+                name: route.name.clone(),
+                route_id: route.id,
+                principal_id: OWNER,
+                remote_service_name: route.service.clone(),
+                broker_instance: route.broker_id.clone(),
+                lifetime: route.expires,
+                address: route.address.clone(),
+                mirror_address: route.mirror_address.clone(),
+            }]),
+            View::ConversationPriorities => each!(priority: Priority => [row! {
+                priority_id: priority.id,
+                name: priority.name.clone(),
+                service_contract_id: priority.contract,
+                local_service_id: priority.local_service,
+                remote_service_name: priority.remote_service.clone(),
+                priority: priority.level,
+            }]),
+            View::EventNotifications => each!(notification: EventNotification => [notification_row(notification)]),
+            View::XmlSchemaCollections => each!(collection: SchemaCollection => [row! {
+                xml_collection_id: collection.id,
+                schema_id: 1,
+                principal_id: Value::Null,
+                name: collection.name.clone(),
+                create_date: collection.created,
+                modify_date: collection.modified,
+            }]),
+            View::Databases => each!(database: Database => [row! {
+                name: database.name.clone(),
+                database_id: database.id,
+                create_date: database.created,
+                service_broker_guid: database.broker_id,
+                is_broker_enabled: database.enabled,
+                is_honor_broker_priority_on: database.honor_priority,
+            }]),
+            View::Topics => each!(topic: Topic => [row! { name: topic.name.clone(), topic_id: topic.id }]),
+            View::Subscriptions => each!(topic: Topic => topic.subscribers.iter().map(|&service| row! {
+                topic_name: topic.name.clone(),
+                service_name: catalog.name_of::<Service>(service),
+            })),
+            View::QueueMonitors => each!(queue: Queue => self.monitor_row(queue)),
+            View::ActivatedTasks => each!(queue: Queue => self.activated_tasks(queue.id).map(|tx| row! {
+                spid: tx,
+                database_id: queue.database,
+                queue_id: queue.id,
+                procedure_name: Value::Null,
+                execute_as: OWNER,
+            })),
+            View::ConversationEndpoints | View::ConversationGroups | View::TransmissionQueue => Vec::new(),
+        }
+    }
+
+    fn activated_tasks(&self, queue: Id) -> impl Iterator<Item = u64> {
+        self.transactions.values().filter(move |tx| tx.activated_for == Some(queue) && tx.has_work()).map(|tx| tx.id.1)
+    }
+
+    fn monitor_row(&self, queue: &Entry<Queue>) -> Option<Row> {
+        let monitor = self.monitors.get(&queue.id).filter(|monitor| monitor.notifies);
+        let is_activated = self.transactions.values().any(|tx| tx.activated_for == Some(queue.id));
+        let waiting = self.waiters.count(Interest::Queue(queue.id));
+        let state = match monitor.map(|monitor| monitor.state) {
+            Some(State::Notified) => "NOTIFIED",
+            Some(State::ReceivesOccurring) => "RECEIVES_OCCURRING",
+            _ if self.counts(queue).in_flight > 0 => "RECEIVES_OCCURRING",
+            _ => "INACTIVE",
+        };
+        (monitor.is_some() || is_activated || waiting > 0).then(|| {
+            row! {
+                database_id: queue.database,
+                queue_id: queue.id,
+                state: state,
+                last_empty_rowset_time: monitor.and_then(|monitor| monitor.last_empty).unwrap_or(NO_TIME),
+                last_activated_time: monitor.and_then(|monitor| monitor.last_activated).unwrap_or(NO_TIME),
+                tasks_waiting: waiting as u64,
+            }
+        })
+    }
+}
+
+fn queue_row(queue: &Entry<Queue>) -> Row {
+    row! {
+        name: queue.name.clone(),
+        object_id: queue.id,
+        principal_id: Value::Null,
+        schema_id: 1,
+        parent_object_id: 0,
+        r#type: "SQ",
+        type_desc: "SERVICE_QUEUE",
+        create_date: queue.created,
+        modify_date: queue.modified,
+        is_ms_shipped: queue.database == SHARED,
+        is_published: false,
+        is_schema_published: false,
+        max_readers: 0,
+        activation_procedure: Value::Null,
+        execute_as_principal_id: Value::Null,
+        is_activation_enabled: false,
+        is_receive_enabled: queue.enabled,
+        is_enqueue_enabled: queue.enabled,
+        is_retention_enabled: queue.retention,
+        is_poison_message_handling_enabled: queue.poison != Poison::Off,
+        poison: queue.poison.as_str(),
+        max_attempts: queue.max_attempts,
+        max_messages: queue.max_messages,
+        max_bytes: queue.max_bytes,
+    }
+}
+
+fn message_type_row(message_type: &Entry<MessageType>) -> Row {
+    let (validation, description) = match message_type.validation {
+        Validation::None => ("N ", "BINARY"),
+        Validation::Empty => ("E ", "EMPTY"),
+        Validation::WellFormedXml | Validation::ValidXml => ("X ", "XML"),
+    };
+    row! {
+        name: message_type.name.clone(),
+        message_type_id: message_type.id,
+        principal_id: OWNER,
+        validation: validation,
+        validation_desc: description,
+        xml_collection_id: message_type.collection,
+    }
+}
+
+fn notification_row(notification: &Entry<EventNotification>) -> Row {
+    let (class, description) = match (notification.queue, notification.all_databases) {
+        (Some(_), _) => (1, "OBJECT_OR_COLUMN"),
+        (None, true) => (100, "SERVER"),
+        (None, false) => (0, "DATABASE"),
+    };
+    row! {
+        name: notification.name.clone(),
+        object_id: notification.id,
+        parent_class: class,
+        parent_class_desc: description,
+        parent_id: notification.queue.unwrap_or_default(),
+        create_date: notification.created,
+        modify_date: notification.modified,
+        service_name: notification.service.clone(),
+        broker_instance: notification.broker_id.clone(),
+        principal_id: OWNER,
+        creator_sid: Value::Null,
+    }
+}

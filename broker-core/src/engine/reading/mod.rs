@@ -1,0 +1,183 @@
+//! Questions, which take no locks and change nothing.
+
+mod catalog_views;
+mod check;
+mod dialog_views;
+mod failed;
+mod peek;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+use uuid::Uuid;
+
+pub(crate) use check::check;
+
+use super::catalog::{Catalog, Contract, Id, Queue, SHARED, Service};
+use super::keys;
+use super::lane::{Lane, Tally};
+use super::transaction::{Transaction, table_key};
+use super::{Answer, Engine, TxId};
+use crate::model::ids::{self, Role};
+use crate::model::request::{Page, Query, Reply};
+use crate::model::{DialogInfo, DialogState, Name, Result, Row, Stats, Timestamp, View, error};
+use crate::store::{Key, Layers};
+
+/// A page of a listing holds about this many rows, or this many bytes of bodies.
+const PAGE_ROWS: usize = 512;
+const PAGE_BYTES: usize = 4 << 20;
+
+/// A dialog that its handle may still be used for.
+pub(super) fn visible_dialog(lane: Option<Lane>, handle: Uuid, catalog: &Catalog, database: Id) -> Result<Lane> {
+    lane.filter(|lane| {
+        lane.database == database
+            && lane.state().is_some_and(|state| state != DialogState::DisconnectedOutbound)
+            && catalog.get::<Service>(lane.service).is_some_and(|service| service.database == database)
+    })
+    .ok_or_else(|| error!(NotFound 8426, "there is no dialog with the handle {handle}, or it has been ended"))
+}
+
+/// The state that a question is answered from.
+struct Reader<'a> {
+    rows: &'a Layers,
+    catalog: &'a Catalog,
+    database: Id,
+}
+
+impl Reader<'_> {
+    /// Lists the rows under `prefix` until a page is full. `list` adds a row's items and returns their size.
+    fn page<T>(
+        &self,
+        prefix: &Key,
+        from: &[u8],
+        mut list: impl FnMut(&[u8], Bytes, &mut Vec<T>) -> Result<usize>,
+    ) -> Result<Page<T>> {
+        let (mut page, mut visited, mut bytes) = (Page { items: Vec::new(), next: None }, 0, 0);
+        self.rows.scan(prefix, from, |key, row| {
+            if visited >= PAGE_ROWS || bytes >= PAGE_BYTES {
+                page.next = Some(Bytes::copy_from_slice(key));
+                return Ok(false);
+            }
+            visited += 1;
+            bytes += list(key, row, &mut page.items)?;
+            Ok(true)
+        })?;
+        Ok(page)
+    }
+
+    fn lane(&self, tx: Option<&Transaction>, id: Uuid) -> Result<Option<Lane>> {
+        tx.map_or_else(|| Lane::load(self.rows, id), |tx| tx.lane(self.rows, id))
+    }
+
+    fn info(&self, lane: Lane) -> Option<DialogInfo> {
+        let (group, is_initiator) = (lane.group(), lane.is_initiator());
+        let endpoint = lane.endpoint.filter(|_| lane.database == self.database)?;
+        Some(DialogInfo {
+            handle: lane.id,
+            conversation_id: ids::with_role(lane.id, Role::Plain),
+            group,
+            state: endpoint.state,
+            is_initiator,
+            service: self.catalog.name_of::<Service>(lane.service)?,
+            far_service: endpoint.far_service,
+            contract: self.catalog.name_of::<Contract>(endpoint.contract).unwrap_or_default(),
+            priority: lane.priority,
+            transmission_status: lane.parking.map(|parking| parking.text).filter(|text| !text.is_empty()),
+        })
+    }
+
+    fn dialog(&self, tx: Option<&Transaction>, handle: Uuid) -> Result<DialogInfo> {
+        let info = self.lane(tx, handle)?.and_then(|lane| self.info(lane));
+        info.ok_or_else(|| error!(NotFound 8426, "there is no dialog with the handle {handle}, or it has been ended"))
+    }
+
+    fn dialogs(&self, tx: Option<&Transaction>, group: Uuid) -> Result<Vec<DialogInfo>> {
+        let mut handles: BTreeSet<Uuid> = tx.into_iter().flat_map(Transaction::regrouped).collect();
+        handles.insert(ids::founder_of(group));
+        for (key, _) in self.rows.first(&keys::group_members(self.database, group), &[], usize::MAX)? {
+            handles.insert(keys::trailing_id(&key)?);
+        }
+        let mut dialogs = Vec::new();
+        for handle in handles {
+            dialogs.extend(self.lane(tx, handle)?.and_then(|lane| self.info(lane)).filter(|info| info.group == group));
+        }
+        Ok(dialogs)
+    }
+
+    fn scan(&self, tx: Option<&Transaction>, table: &str, prefix: &[u8]) -> Result<Vec<(Bytes, Bytes)>> {
+        let full_prefix = table_key(self.database, table, prefix)?;
+        let mut entries: BTreeMap<_, _> = self.rows.first(&full_prefix, &[], usize::MAX)?.into_iter().collect();
+        for (key, value) in tx.into_iter().flat_map(|tx| tx.rows(&full_prefix)) {
+            match value {
+                Some(value) => entries.insert(key.clone(), value.clone()),
+                None => entries.remove(key),
+            };
+        }
+        let start = full_prefix.len() - prefix.len();
+        Ok(entries.into_iter().map(|(key, value)| (Bytes::copy_from_slice(&key[start..]), value)).collect())
+    }
+}
+
+impl Engine {
+    pub(super) fn look(&mut self, tx: Option<TxId>, database: &Name, query: &Query, now: Timestamp) -> Result<Answer> {
+        let own = tx.and_then(|id| self.transactions.get(&id)).map(Box::as_ref);
+        let catalog = own.and_then(Transaction::catalog).unwrap_or(&self.catalog).clone();
+        let is_about_store = matches!(query, Query::View { view: View::Databases, .. });
+        let database = if is_about_store { SHARED } else { catalog.database(database)?.id };
+        let reader = Reader { rows: self.store.rows(), catalog: &catalog, database };
+        let reply = match query {
+            Query::Get { table, key } => Reply::Value(reader.rows.get(&table_key(database, table, key)?)?),
+            Query::Scan { table, prefix } => Reply::Entries(reader.scan(own, table, prefix)?),
+            Query::Dialog(handle) => Reply::Dialog(reader.dialog(own, *handle)?),
+            Query::Dialogs(group) => Reply::Dialogs(reader.dialogs(own, *group)?),
+            Query::Peek { queue, limit, retained } => Reply::Messages(reader.peek(queue, *limit, *retained)?),
+            Query::Quarantined { queue, from } => Reply::Failed(reader.quarantined(queue, from)?),
+            Query::DeadLetters { from } => Reply::Failed(reader.dead_letters(from)?),
+            Query::Stats(queue) => Reply::Stats(self.stats(catalog.named::<Queue>(database, queue)?, now)?),
+            Query::View { view, from } => Reply::Rows(self.view(&reader, *view, from)?),
+            Query::Now => Reply::Time(now),
+        };
+        Ok(Answer { reply, shows: self.store.lsn() })
+    }
+
+    fn view(&self, reader: &Reader, view: View, from: &[u8]) -> Result<Page<Row>> {
+        match view {
+            View::ConversationEndpoints => reader.endpoints(from),
+            View::ConversationGroups => reader.groups(from),
+            View::TransmissionQueue => reader.transmission_queue(from),
+            _ => Ok(Page { items: self.catalog_view(reader.catalog, reader.database, view), next: None }),
+        }
+    }
+
+    pub(super) fn tally(&self, queue: &Queue) -> Tally {
+        queue.services.iter().filter_map(|service| self.tallies.get(service).copied()).sum()
+    }
+
+    pub(super) fn counts(&self, queue: &Queue) -> Stats {
+        let Tally { ready, delayed, quarantined, blocked, bytes } = self.tally(queue);
+        let in_flight = queue.services.iter().filter_map(|service| self.in_flight.get(service)).sum::<u64>().min(ready);
+        let (ready, enabled) = (ready - in_flight, queue.enabled);
+        Stats { ready, in_flight, delayed, quarantined, blocked, bytes, oldest_age: None, enabled }
+    }
+
+    fn stats(&mut self, queue: &Queue, now: Timestamp) -> Result<Stats> {
+        let mut arrivals = Vec::new();
+        for &service in queue.services.iter().filter(|service| self.tallies.contains_key(service)) {
+            arrivals.extend(self.windows.entry(service).or_default().oldest(self.store.rows(), service)?);
+        }
+        Ok(Stats { oldest_age: arrivals.into_iter().min().map(|oldest| now.since(oldest)), ..self.counts(queue) })
+    }
+}
+
+/// A row of a view, from its columns' names and values.
+macro_rules! row {
+    ($($column:ident: $value:expr),+ $(,)?) => {
+        $crate::model::Row(vec![$(($crate::model::Name::new_static(stringify!($column).trim_start_matches("r#")), $value.into())),+])
+    };
+}
+use row;
+
+/// Every object belongs to the one principal that there is.
+const OWNER: i64 = 1;
+/// What SQL Server shows for a time that is not set: 1900-01-01.
+const NO_TIME: Timestamp = Timestamp(-2_208_988_800_000_000);

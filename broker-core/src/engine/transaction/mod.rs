@@ -1,0 +1,287 @@
+//! An open transaction: a list of intentions, the locks that protect them, and its own view of their effects.
+
+mod apply;
+mod dialogs;
+mod receiving;
+mod rows;
+mod sending;
+mod steps;
+
+use std::collections::hash_map::Entry as Slot;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use uuid::Uuid;
+
+pub(super) use rows::table_key;
+
+use super::TxId;
+use super::catalog::{Catalog, Id};
+use super::fifo::Cursor;
+use super::held::Taken;
+use super::lane::Lane;
+use super::locks::Resource;
+use super::window::Rank;
+use crate::model::limits::MAX_TRANSACTION_BYTES;
+use crate::model::{Ddl, DialogState, Ending, Outgoing, Result, Timestamp, ensure};
+use crate::store::{Key, Layers};
+
+/// What an intention costs in memory and in the journal beyond its keys and bodies.
+const INTENT_OVERHEAD: usize = 128;
+
+#[derive(Clone)]
+pub(super) enum Intent {
+    Define { ddl: Box<Ddl>, database: Id, at: Timestamp, seed: u64 },
+    Begin(Arc<Lane>),
+    Send { dialog: Uuid, message: Outgoing },
+    Post { service: Id, key: Option<Bytes>, message: Outgoing },
+    Take { lane: Uuid, part: usize, from: Cursor, count: u64 },
+    Move { dialog: Uuid, group: Uuid },
+    Timer { dialog: Uuid, due: Option<Timestamp> },
+    End { dialog: Uuid, ending: Ending },
+    Write { key: Key, value: Option<Bytes> },
+    Expire { key: Key, due: Timestamp },
+    Resolve { database: Id, message: Uuid, retry: bool, target: Option<Id> },
+}
+
+/// What the transaction has done to a lane.
+#[derive(Clone, Default)]
+struct Pending {
+    begun: Option<Arc<Lane>>,
+    group: Option<Uuid>,
+    has_sent: bool,
+    has_ended: bool,
+    /// Where it would go on reading each part of the inbox.
+    cursors: [Option<Cursor>; 3],
+}
+
+/// What the transaction adds to a queue, or takes from it if negative.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Load {
+    pub messages: i64,
+    pub bytes: i64,
+}
+
+enum Undo {
+    Lane(Uuid, Option<Box<Pending>>),
+    Row(Key, Option<Option<Bytes>>),
+    Group(Id, Uuid),
+    Catalog(Option<Arc<Catalog>>),
+    Load(Id, Load),
+    InFlight { service: Id, lane: Uuid, count: u64 },
+}
+
+/// A point to roll back to.
+#[derive(Clone, Copy, Default)]
+struct Mark {
+    intents: usize,
+    undo: usize,
+    bytes: usize,
+}
+
+/// The furthest that it has read a stream, even if it has since put the messages back.
+struct Reach {
+    taken: Taken,
+    queue: Id,
+    slot: Option<usize>,
+}
+
+pub(super) struct Transaction {
+    pub id: TxId,
+    is_local: bool,
+    pub is_committed: bool,
+    pub last_step: u64,
+    /// The catalog that its first step saw.
+    pub catalog_version: Option<u64>,
+    pub locks: Vec<Resource>,
+    /// Ready entries of the groups that it holds.
+    pub claims: Vec<(Id, Rank)>,
+    /// The queue whose activation it is a reader of.
+    pub activated_for: Option<Id>,
+    pub is_batch_of_a_reader: bool,
+
+    intents: Vec<Intent>,
+    undo: Vec<Undo>,
+    bytes: usize,
+    savepoints: Vec<(u64, Mark)>,
+    before_last_step: Mark,
+
+    catalog: Option<Arc<Catalog>>,
+    lanes: HashMap<Uuid, Pending>,
+    /// The service of each group that it has made.
+    groups: HashMap<(Id, Uuid), Id>,
+    rows: BTreeMap<Key, Option<Bytes>>,
+    loads: BTreeMap<Id, Load>,
+    reaches: BTreeMap<u64, Reach>,
+    /// Lanes of its own groups that may have more to receive, by service and by a rank no later than their true one.
+    candidates: BTreeSet<(Id, Rank, Uuid)>,
+    clearance: Option<sending::Clearance>,
+    /// The queue that it last waited on, which may have spent a wake-up on it.
+    waited_on: Option<Id>,
+}
+
+impl Transaction {
+    pub fn new(id: TxId, is_local: bool) -> Self {
+        Self {
+            id,
+            is_local,
+            is_committed: false,
+            last_step: 0,
+            catalog_version: None,
+            locks: Vec::new(),
+            claims: Vec::new(),
+            activated_for: None,
+            is_batch_of_a_reader: false,
+            intents: Vec::new(),
+            undo: Vec::new(),
+            bytes: 0,
+            savepoints: Vec::new(),
+            before_last_step: Mark::default(),
+            catalog: None,
+            lanes: HashMap::default(),
+            groups: HashMap::default(),
+            rows: BTreeMap::new(),
+            loads: BTreeMap::new(),
+            reaches: BTreeMap::new(),
+            candidates: BTreeSet::new(),
+            clearance: None,
+            waited_on: None,
+        }
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.intents.is_empty()
+    }
+
+    /// Whether it adds data, and so is refused on a full disk.
+    pub fn grows(&self) -> bool {
+        self.intents.iter().any(|intent| {
+            matches!(
+                intent,
+                Intent::Begin(_) | Intent::Send { .. } | Intent::Post { .. } | Intent::Write { value: Some(_), .. }
+            )
+        })
+    }
+
+    /// Ends its claim on the messages in flight, and gives up its intentions.
+    pub fn take_work(&mut self, in_flight: &mut HashMap<Id, u64>) -> (Vec<Intent>, BTreeMap<Id, Load>) {
+        for undo in self.undo.drain(..) {
+            if let Undo::InFlight { service, count, .. } = undo {
+                in_flight.entry(service).and_modify(|total| *total -= count);
+            }
+        }
+        (std::mem::take(&mut self.intents), std::mem::take(&mut self.loads))
+    }
+
+    pub fn received(&self) -> impl Iterator<Item = Taken> {
+        self.reaches.values().map(|reach| reach.taken)
+    }
+
+    pub fn held_slots(&self) -> impl Iterator<Item = usize> {
+        self.reaches.values().filter_map(|reach| reach.slot)
+    }
+
+    pub fn queues_received_from(&self) -> BTreeSet<Id> {
+        let mut queues = BTreeSet::new();
+        queues.extend(self.reaches.values().map(|reach| reach.queue));
+        queues
+    }
+
+    /// Has the next receive look at a lane of one of its groups again.
+    pub fn reconsider(&mut self, service: Id, lane: Uuid) {
+        self.candidates.insert((service, Rank::default(), lane));
+    }
+
+    pub fn catalog(&self) -> Option<&Arc<Catalog>> {
+        self.catalog.as_ref()
+    }
+
+    /// Its own writes to the rows that start with `prefix`.
+    pub fn rows<'a>(&'a self, prefix: &'a Key) -> impl Iterator<Item = (&'a Key, &'a Option<Bytes>)> {
+        self.rows.range::<Key, _>(prefix..).take_while(move |(key, _)| key.starts_with(prefix))
+    }
+
+    /// The dialogs that it has begun or moved.
+    pub fn regrouped(&self) -> impl Iterator<Item = Uuid> {
+        self.lanes.iter().filter(|(_, pending)| pending.begun.is_some() || pending.group.is_some()).map(|(id, _)| *id)
+    }
+
+    /// A lane as it would be after this transaction, but for its messages.
+    pub fn lane(&self, rows: &Layers, id: Uuid) -> Result<Option<Lane>> {
+        let Some(pending) = self.lanes.get(&id) else { return Lane::load(rows, id) };
+        let mut lane = match &pending.begun {
+            _ if pending.has_ended => None,
+            Some(begun) => Some(Lane::clone(begun)),
+            None => Lane::load(rows, id)?,
+        };
+        if let Some(Lane { shared_group, endpoint: Some(endpoint), .. }) = &mut lane {
+            *shared_group = pending.group.or(*shared_group);
+            if pending.has_sent && endpoint.state == DialogState::StartedOutbound {
+                endpoint.state = DialogState::Conversing;
+            }
+        }
+        Ok(lane)
+    }
+
+    fn intend(&mut self, intent: Intent, bytes: usize) -> Result<()> {
+        let bytes = self.bytes + INTENT_OVERHEAD + bytes;
+        ensure!(
+            bytes <= MAX_TRANSACTION_BYTES,
+            Limit,
+            "the transaction is over the limit of {MAX_TRANSACTION_BYTES} bytes"
+        );
+        self.bytes = bytes;
+        self.intents.push(intent);
+        Ok(())
+    }
+
+    fn edit_lane(&mut self, id: Uuid) -> &mut Pending {
+        let entry = self.lanes.entry(id);
+        let before = match &entry {
+            Slot::Occupied(pending) => Some(Box::new(pending.get().clone())),
+            Slot::Vacant(_) => None,
+        };
+        self.undo.push(Undo::Lane(id, before));
+        entry.or_default()
+    }
+
+    fn set_row(&mut self, key: Key, value: Option<Bytes>) {
+        let before = self.rows.insert(key.clone(), value);
+        self.undo.push(Undo::Row(key, before));
+    }
+
+    fn add_load(&mut self, queue: Id, messages: i64, bytes: i64) -> Load {
+        let load = self.loads.entry(queue).or_default();
+        self.undo.push(Undo::Load(queue, *load));
+        *load = Load { messages: load.messages + messages, bytes: load.bytes + bytes };
+        *load
+    }
+
+    fn mark(&self) -> Mark {
+        Mark { intents: self.intents.len(), undo: self.undo.len(), bytes: self.bytes }
+    }
+
+    /// Locks are kept.
+    fn roll_back_to(&mut self, mark: Mark, in_flight: &mut HashMap<Id, u64>) {
+        self.intents.truncate(mark.intents);
+        self.bytes = mark.bytes;
+        self.clearance = None;
+        for undo in self.undo.split_off(mark.undo.min(self.undo.len())).into_iter().rev() {
+            match undo {
+                Undo::Lane(id, Some(before)) => drop(self.lanes.insert(id, *before)),
+                Undo::Lane(id, None) => drop(self.lanes.remove(&id)),
+                Undo::Row(key, Some(before)) => drop(self.rows.insert(key, before)),
+                Undo::Row(key, None) => drop(self.rows.remove(&key)),
+                Undo::Group(database, group) => drop(self.groups.remove(&(database, group))),
+                Undo::Catalog(before) => self.catalog = before,
+                Undo::Load(queue, before) => drop(self.loads.insert(queue, before)),
+                Undo::InFlight { service, lane, count } => {
+                    in_flight.entry(service).and_modify(|total| *total -= count);
+                    self.reconsider(service, lane);
+                }
+            }
+        }
+    }
+}

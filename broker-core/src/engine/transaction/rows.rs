@@ -1,0 +1,85 @@
+//! The steps on single rows: application tables, and failed messages.
+
+use bytes::Bytes;
+use uuid::Uuid;
+
+use super::Intent;
+use super::steps::{Stepped, Stepper};
+use crate::engine::catalog::{Id, MessageType};
+use crate::engine::change::DeadLetter;
+use crate::engine::keys;
+use crate::engine::locks::Resource;
+use crate::model::limits::{MAX_BODY_BYTES, MAX_KEY_BYTES, MAX_NAME_CHARS, check_bytes, check_name};
+use crate::model::{Name, Result, ensure};
+use crate::store::Key;
+
+pub(in crate::engine) fn table_key(database: Id, table: &str, key: &[u8]) -> Result<Key> {
+    check_name("table", table, MAX_NAME_CHARS)?;
+    check_bytes("a key", key.len(), MAX_KEY_BYTES)?;
+    Ok(keys::table(database, table).and(key))
+}
+
+impl Stepper<'_> {
+    pub fn read_row(&mut self, key: &Key) -> Result<Option<Bytes>> {
+        if let Some(own) = self.tx.rows.get(key) {
+            return Ok(own.clone());
+        }
+        let (value, lsn) = self.engine.store.rows().get_with_lsn(key)?.unzip();
+        self.shows = self.shows.max(lsn.unwrap_or_default());
+        Ok(value)
+    }
+
+    pub fn write_row(&mut self, key: Key, value: Option<Bytes>) -> Result<()> {
+        let bytes = key.len() + value.as_ref().map_or(0, Bytes::len);
+        self.tx.intend(Intent::Write { key: key.clone(), value: value.clone() }, bytes)?;
+        self.tx.set_row(key, value);
+        Ok(())
+    }
+
+    fn locked_key(&mut self, table: &str, key: &[u8]) -> Stepped<Key> {
+        let key = table_key(self.database, table, key)?;
+        self.lock(Resource::Row(key.clone()))?;
+        Ok(key)
+    }
+
+    pub fn get(&mut self, table: &str, key: &[u8]) -> Stepped<Option<Bytes>> {
+        let key = self.locked_key(table, key)?;
+        Ok(self.read_row(&key)?)
+    }
+
+    pub fn put(&mut self, table: &str, key: &[u8], value: &mut Option<Bytes>) -> Stepped<()> {
+        check_bytes("a value", value.as_ref().map_or(0, Bytes::len), MAX_BODY_BYTES)?;
+        let key = self.locked_key(table, key)?;
+        Ok(self.write_row(key, value.take())?)
+    }
+
+    pub fn resolve(&mut self, messages: &[Uuid], retry: bool) -> Stepped<()> {
+        let mut seen = std::collections::HashSet::new();
+        for &message in messages.iter().filter(|&&message| seen.insert(message)) {
+            let (dead, quarantined) =
+                (keys::dead_letter(self.database, message), keys::quarantine(self.database, message));
+            self.lock(Resource::Row(dead.clone()))?;
+            let letter = self.read_row(&dead)?;
+            let exists = letter.is_some() || self.read_row(&quarantined)?.is_some();
+            ensure!(exists, NotFound, "message {message} is neither quarantined nor a dead letter");
+            let target = letter.filter(|_| retry).map(|letter| self.retry_target(&letter)).transpose()?;
+            self.tx.intend(Intent::Resolve { database: self.database, message, retry, target }, 0)?;
+            self.tx.set_row(dead, None);
+            self.tx.set_row(quarantined, None);
+        }
+        Ok(())
+    }
+
+    /// The service that a dead letter was meant for, if it would take it now.
+    fn retry_target(&mut self, row: &Bytes) -> Result<Id> {
+        let (letter, record) = DeadLetter::decode(row)?;
+        let service = self.catalog.post_target(self.database, &letter.envelope.service, self.now)?;
+        let name = Name::from(record.header.content.message_type());
+        let message_type = self.catalog.named::<MessageType>(service.database, &name)?;
+        if !message_type.takes_anything() {
+            message_type.validate(self.catalog, &record.body(self.engine.store.rows())?, record.header.encoding)?;
+        }
+        self.make_room(self.catalog.get(service.queue), record.length)?;
+        Ok(service.id)
+    }
+}

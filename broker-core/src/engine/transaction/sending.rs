@@ -1,0 +1,179 @@
+//! The steps that send, post and publish. They check all that can be known at the call.
+
+use std::collections::HashSet;
+
+use bytes::Bytes;
+use uuid::Uuid;
+
+use super::steps::{Stepped, Stepper};
+use super::{Intent, Load};
+use crate::engine::catalog::{Contract, Destination, Entry, Id, MessageType, Queue, Service, Shared, Topic};
+use crate::engine::keys::{self, Space};
+use crate::engine::lane::{Endpoint, Lane, Tally};
+use crate::engine::locks::Resource;
+use crate::model::limits::{
+    DEDUPE_WINDOW, MAX_BODY_BYTES, MAX_HEADER_BYTES, MAX_KEY_BYTES, check_bytes, check_duration,
+};
+use crate::model::{DialogState, Name, Outgoing, Post, Result, Timestamp, ensure, error, ids, system};
+use crate::store::Lsn;
+
+static DEFAULT: Name = Name::new_static(system::DEFAULT);
+
+/// A dialog and a type that were found fit to send on. It holds until another commit or another kind of step.
+pub(super) struct Clearance {
+    lsn: Lsn,
+    database: Id,
+    dialog: Uuid,
+    message_type: Shared<MessageType>,
+    limited_queue: Option<Shared<Queue>>,
+}
+
+impl Load {
+    pub fn check(self, queue: &Entry<Queue>, tally: Tally) -> Result<()> {
+        queue.check_room(
+            tally.messages().saturating_add_signed(self.messages),
+            tally.bytes.saturating_add_signed(self.bytes),
+        )
+    }
+}
+
+impl Stepper<'_> {
+    pub fn send(&mut self, dialog: Uuid, message: &mut Outgoing) -> Stepped<()> {
+        let name = message.message_type.as_ref().unwrap_or(&DEFAULT);
+        let wanted = (self.engine.store.lsn(), self.database, dialog, name);
+        let clearance = match self.tx.clearance.take() {
+            Some(held) if (held.lsn, held.database, held.dialog, &held.message_type.name) == wanted => held,
+            _ => self.clear(dialog, name)?,
+        };
+        let bytes = self.check(&clearance.message_type, message)?;
+        self.make_room(clearance.limited_queue.as_ref(), message.body.bytes.len())?;
+        self.tx.intend(Intent::Send { dialog, message: std::mem::take(message) }, bytes)?;
+        self.tx.clearance = Some(clearance);
+        Ok(())
+    }
+
+    pub fn send_all(&mut self, dialogs: &[Uuid], messages: &mut [Outgoing]) -> Stepped<()> {
+        let Some((&last, others)) = dialogs.split_last() else {
+            return Err(error!(InvalidArgument 8418, "there is no dialog to send on").into());
+        };
+        let mut seen = HashSet::new();
+        // All the locks come first, because a step that waits is run again and needs its messages.
+        for &dialog in dialogs {
+            ensure!(seen.insert(dialog), InvalidArgument, "dialog {dialog} is listed twice");
+            self.locked_dialog(dialog)?;
+        }
+        for &dialog in others {
+            messages.iter().try_for_each(|message| self.send(dialog, &mut message.clone()))?;
+        }
+        messages.iter_mut().try_for_each(|message| self.send(last, message))
+    }
+
+    fn clear(&mut self, dialog: Uuid, message_type: &Name) -> Stepped<Clearance> {
+        let lane = self.locked_dialog(dialog)?;
+        let endpoint = lane.endpoint.as_ref().ok_or_else(|| keys::damaged("an endpoint"))?;
+        let state = endpoint.state;
+        ensure!(endpoint.can_send(), DialogState 8429, "cannot send on dialog {dialog} in state {state} ({})", state.code());
+        let peer_has_ended = self.tx.lanes.get(&ids::peer_of(dialog)).is_some_and(|peer| peer.has_ended);
+        ensure!(!peer_has_ended, DialogState 8429, "cannot send on dialog {dialog}: this transaction ended its other side");
+
+        let message_type = self.catalog.named::<MessageType>(self.database, message_type)?.clone();
+        let contract = self.catalog.get::<Contract>(endpoint.contract);
+        let contract = contract.ok_or_else(|| error!(NotFound 8425, "the contract of dialog {dialog} was dropped"))?;
+        contract.check(&message_type, lane.is_initiator())?;
+        if let Some(queue) = self.catalog.queue_of(lane.service).filter(|queue| queue.retention && !queue.enabled) {
+            Err(error!(QueueDisabled 9618, "queue {:?} is disabled, so it cannot retain what is sent", queue.name))?;
+        }
+        if endpoint.state == DialogState::StartedOutbound {
+            self.tx.edit_lane(dialog).has_sent = true;
+        }
+        let limited_queue = if self.catalog.has_limits { self.target_queue(&lane, endpoint) } else { None };
+        Ok(Clearance { lsn: self.engine.store.lsn(), database: self.database, dialog, message_type, limited_queue })
+    }
+
+    /// The queue of this store that a dialog delivers to.
+    fn target_queue(&self, lane: &Lane, endpoint: &Endpoint) -> Option<Shared<Queue>> {
+        let service = match endpoint.far_database {
+            Some(database) => self.catalog.find::<Service>(database, &endpoint.far_service).cloned(),
+            None => {
+                match self.catalog.route(lane.database, &endpoint.far_service, endpoint.far_broker.as_deref(), self.now)
+                {
+                    Destination::Local(service) => Some(service),
+                    _ => None,
+                }
+            }
+        };
+        self.catalog.get(service?.queue).cloned()
+    }
+
+    /// Returns the size of the message.
+    fn check(&self, message_type: &Entry<MessageType>, message: &Outgoing) -> Result<usize> {
+        let body = &message.body;
+        check_bytes("a body", body.bytes.len(), MAX_BODY_BYTES).map_err(|error| error.numbered(8459))?;
+        let header_bytes = message.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+        check_bytes("a set of headers", header_bytes, MAX_HEADER_BYTES)?;
+        check_duration("a delay", message.delay.unwrap_or_default())?;
+        message_type.validate(self.catalog, &body.bytes, body.encoding)?;
+        Ok(body.bytes.len() + header_bytes)
+    }
+
+    pub fn make_room(&mut self, queue: Option<&Shared<Queue>>, bytes: usize) -> Result<()> {
+        let Some(queue) = queue.filter(|queue| queue.is_limited()) else { return Ok(()) };
+        self.tx.add_load(queue.id, 1, bytes as i64).check(queue, self.engine.tally(queue))
+    }
+
+    pub fn post(&mut self, service: &Name, post: &mut Post) -> Stepped<bool> {
+        let service = self.catalog.post_target(self.database, service, self.now)?;
+        self.post_to(&service, post)
+    }
+
+    pub fn publish(&mut self, topic: &Name, post: &Post) -> Stepped<usize> {
+        let mut reached = 0;
+        for &subscriber in &self.catalog.named::<Topic>(self.database, topic)?.subscribers {
+            let service = self.catalog.get(subscriber).ok_or_else(|| keys::damaged("a subscriber"))?;
+            reached += usize::from(self.post_to(service, &mut post.clone())?);
+        }
+        Ok(reached)
+    }
+
+    /// Returns whether the post is new.
+    fn post_to(&mut self, service: &Entry<Service>, post: &mut Post) -> Stepped<bool> {
+        let name = post.message.message_type.as_ref().unwrap_or(&DEFAULT);
+        let message_type = self.catalog.named::<MessageType>(service.database, name)?;
+        let allows = |&id| self.catalog.get::<Contract>(id).is_some_and(|it| it.lets_initiator_send(message_type.id));
+        ensure!(
+            service.contracts.iter().any(allows),
+            Contract 8431,
+            "service {:?} has no contract that lets an initiator send {name:?}",
+            service.name
+        );
+        let key_bytes = post.key.as_ref().map_or(0, |key| key.bytes.len());
+        check_bytes("a key", key_bytes, MAX_KEY_BYTES)?;
+        let bytes = key_bytes + self.check(message_type, &post.message)?;
+        if let Some(id) = &post.dedupe_id
+            && !self.remember(service, &id.bytes)?
+        {
+            return Ok(false);
+        }
+        if self.catalog.has_limits {
+            self.make_room(self.catalog.get(service.queue), post.message.body.bytes.len())?;
+        }
+        let Post { message, key, .. } = std::mem::take(post);
+        self.tx.intend(Intent::Post { service: service.id, key: key.map(|key| key.bytes), message }, bytes)?;
+        Ok(true)
+    }
+
+    /// Returns whether the id is new to the service. A second transaction with the same id waits for this one.
+    fn remember(&mut self, service: &Entry<Service>, id: &Bytes) -> Stepped<bool> {
+        check_bytes("a dedupe id", id.len(), MAX_KEY_BYTES)?;
+        let key = Space::Dedupe.of(service.id).and(id);
+        self.lock(Resource::Row(key.clone()))?;
+        let expires = self.read_row(&key)?.map(|row| keys::decode::<Timestamp>(&row)).transpose()?;
+        if expires.is_some_and(|expires| expires > self.now) {
+            return Ok(false);
+        }
+        let due = self.now + DEDUPE_WINDOW;
+        self.tx.intend(Intent::Expire { key: key.clone(), due }, id.len())?;
+        self.write_row(key, Some(keys::encode(&due)))?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,215 @@
+//! Seeing a request through: repeating it when it is woken, timing it out, and holding its answer until it is durable.
+
+use std::future::poll_fn;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, TryLockError};
+use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
+
+use super::{Clock, Host, Locked, Patience, Phase, State, deadline_after, unblock};
+use crate::engine::{self, Answer, Session, Stall, TxId};
+use crate::model::limits::check_duration;
+use crate::model::request::{Action, Reply, Request};
+use crate::model::{Durability, Error, Result, error};
+use crate::store::{self, Layers};
+
+/// How often a thread that may not wait tries the engine's mutex. It is mostly held for a microsecond or two.
+const LOCK_TRIES: usize = 200;
+
+/// Why a request has no reply.
+#[derive(Debug)]
+pub(crate) enum Fault {
+    Error(Error),
+    /// The engine has gone, with every open transaction.
+    Lost,
+    /// The same, but the request may have been carried out first.
+    LostInDoubt,
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// The time-out of a request that waits. Dropping it takes the alarm off the schedule.
+struct Timeout<'a> {
+    host: &'a Host,
+    /// Whether it is for a lock, and when it passes.
+    deadline: Option<(bool, Option<Instant>)>,
+    alarm: Option<(Instant, u64)>,
+}
+
+impl Timeout<'_> {
+    /// Returns `false` if the time has run out.
+    fn extend(&mut self, state: &mut State, for_lock: bool, duration: Duration, waker: &Waker) -> bool {
+        if self.deadline.is_none_or(|deadline| deadline.0 != for_lock) {
+            self.cancel(state);
+            self.deadline = Some((for_lock, deadline_after(duration)));
+        }
+        let Some((_, Some(at))) = self.deadline else { return true };
+        let has_time = at > Instant::now();
+        if has_time {
+            self.alarm = Some((at, state.schedule.set_alarm(at, self.alarm.map(|alarm| alarm.1), waker)));
+        }
+        has_time
+    }
+
+    fn cancel(&mut self, state: &mut State) {
+        if let Some((at, id)) = self.alarm.take() {
+            state.schedule.cancel_alarm(at, id);
+        }
+    }
+}
+
+impl Drop for Timeout<'_> {
+    fn drop(&mut self) {
+        if self.alarm.is_some() {
+            self.cancel(&mut self.host.lock());
+        }
+    }
+}
+
+impl Host {
+    pub async fn call(self: &Arc<Self>, session: &Session, request: &mut Request) -> Result<Reply, Fault> {
+        if matches!(request.action, Action::Backup(_) | Action::Check | Action::AdvanceClock(_)) {
+            return Box::pin(self.maintain(&request.action)).await;
+        }
+        let mut timeout = Timeout { host: self, deadline: None, alarm: None };
+        let (answer, is_sweeping) = poll_fn(|cx| self.poll_request(session, request, &mut timeout, cx.waker())).await?;
+        if !poll_fn(|cx| self.poll_durable(answer.shows, session.durability, cx.waker())).await {
+            return Err(Fault::LostInDoubt);
+        }
+        if is_sweeping {
+            poll_fn(|cx| self.poll_swept(cx.waker())).await;
+        }
+        Ok(answer.reply)
+    }
+
+    fn lock_as_patience_allows(&self) -> Option<Locked<'_>> {
+        if Patience::current() != Patience::Trying {
+            return Some(self.lock());
+        }
+        let guard = (0..LOCK_TRIES).find_map(|_| match self.state.try_lock() {
+            Ok(guard) => Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => {
+                std::hint::spin_loop();
+                None
+            }
+        });
+        guard.map(|guard| Locked { host: self, guard: Some(guard), will_flush: false })
+    }
+
+    /// The answer, and whether the request left DDL at work on the dialogs.
+    fn poll_request(
+        &self,
+        session: &Session,
+        request: &mut Request,
+        timeout: &mut Timeout,
+        waker: &Waker,
+    ) -> Poll<Result<(Answer, bool), Fault>> {
+        let Some(mut state) = self.lock_as_patience_allows() else { return Poll::Pending };
+        let is_behind = state.running().is_some_and(|engine| engine.store.is_behind());
+        match request.action {
+            _ if !state.sessions.contains_key(&session.number) => return Poll::Ready(Err(Fault::Lost)),
+            Action::Step { first: true, .. } if state.phase == Phase::Closing => return state.stall(waker),
+            Action::Commit { .. } | Action::Purge { .. } if is_behind => return state.stall(waker),
+            // The old session must be unable to commit before anyone is told that it did not.
+            Action::Receipt { session: old, .. } => {
+                if let Some(old) = state.sessions.values().find(|session| session.id == old).copied() {
+                    self.end_session_locked(&mut state, &old, true);
+                }
+            }
+            _ => {}
+        }
+        let outcome = self.run(&mut state, |engine| {
+            let sweeps_before = engine.sweeps_started();
+            match engine.execute(session, request, self.clock.now(), waker) {
+                Ok(answer) => Ok(Ok((answer, engine.sweeps_started() > sweeps_before))),
+                Err(Stall::Failed(error)) => Err(error),
+                Err(Stall::Messages) => Ok(Err(None)),
+                Err(Stall::Lock(timed_out)) => Ok(Err(Some(timed_out))),
+            }
+        });
+        let outcome = match (outcome, &mut request.action) {
+            (None, _) => Err(Fault::Lost),
+            (Some(Err(error)), _) => Err(error.into()),
+            (Some(Ok(Ok(answer))), _) => Ok(answer),
+            (Some(Ok(Err(timed_out))), Action::Step { tx, lock_timeout, step, .. }) => {
+                let duration = step.timeout_mut().filter(|_| timed_out.is_none()).unwrap_or(lock_timeout);
+                if timeout.extend(&mut state, timed_out.is_some(), *duration, waker) {
+                    return Poll::Pending;
+                }
+                state.running().into_iter().for_each(|engine| engine.stop_waiting(TxId(session.number, *tx)));
+                timed_out.map_or_else(
+                    || Ok((Answer { reply: step.empty_reply(), shows: 0 }, false)),
+                    |error| Err(error.into()),
+                )
+            }
+            (Some(Ok(Err(_))), _) => Err(error!(Internal, "only a step can wait").into()),
+        };
+        timeout.cancel(&mut state);
+        state.will_flush = outcome.as_ref().is_ok_and(|(answer, _)| !self.is_durable(answer.shows, session.durability));
+        Poll::Ready(outcome)
+    }
+
+    fn poll_swept(&self, waker: &Waker) -> Poll<()> {
+        let mut state = self.lock();
+        if state.running().is_some_and(|engine| engine.is_sweeping()) { state.stall(waker) } else { Poll::Ready(()) }
+    }
+
+    async fn maintain(self: &Arc<Self>, action: &Action) -> Result<Reply, Fault> {
+        if let Action::AdvanceClock(duration) = *action {
+            let Clock::Manual(clock) = &self.clock else {
+                return Err(error!(InvalidArgument, "only the clock of a broker for testing can be advanced").into());
+            };
+            check_duration("a step of the clock", duration)?;
+            clock.fetch_add(duration.as_micros() as i64, Ordering::Relaxed);
+            poll_fn(|cx| self.poll_caught_up(cx.waker())).await?;
+            return self.durable_state(|_| ()).await.map(Reply::Done);
+        }
+        let rows = self.durable_state(Layers::clone).await?;
+        let target = if let Action::Backup(path) = action { Some(path.clone()) } else { None };
+        Ok(unblock(move || match target {
+            Some(path) => back_up(&rows, path).map(Reply::Done),
+            None => engine::check(&rows).map(Reply::Checked),
+        })
+        .await?)
+    }
+
+    fn poll_caught_up(&self, waker: &Waker) -> Poll<Result<()>> {
+        loop {
+            let mut state = self.lock();
+            if state.running().is_some_and(|engine| engine.store.is_behind()) {
+                return state.stall(waker);
+            }
+            if !self.tick(&mut state)? {
+                return Poll::Ready(Ok(()));
+            }
+        }
+    }
+
+    /// Something read from the store, once every commit that it shows is on disk.
+    async fn durable_state<T>(&self, read: impl FnOnce(&Layers) -> T) -> Result<T, Fault> {
+        let current = self.lock().running().map(|engine| (read(engine.store.rows()), engine.store.lsn()));
+        let (value, lsn) = current.ok_or(Fault::Lost)?;
+        poll_fn(|cx| self.poll_durable(lsn, Durability::Full, cx.waker())).await.then_some(value).ok_or(Fault::Lost)
+    }
+}
+
+impl State {
+    fn stall<T>(&mut self, waker: &Waker) -> Poll<T> {
+        self.stalled.push(waker.clone());
+        Poll::Pending
+    }
+}
+
+fn back_up(rows: &Layers, path: PathBuf) -> Result<()> {
+    let made = store::RealDisk::create(&path).and_then(|disk| {
+        let _lock = disk.try_lock()?.ok_or_else(|| error!(AlreadyExists, "there is a store in use there"))?;
+        store::back_up(rows, &disk)
+    });
+    made.map_err(|error| error.about(format_args!("cannot back up to {path:?}")))
+}

@@ -1,0 +1,176 @@
+//! Broker objects as a program describes them. When one is altered, what is left as `None` is kept.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{BrokerOption, Name, ObjectKind, Poison, SentBy, Validation, setters};
+
+/// Declares a description whose settings are all optional, with a builder method for each.
+macro_rules! specs {
+    ($($(#[$doc:meta])* $type:ident { $($(#[$field_doc:meta])* $field:ident: $stored:ty = $value:ty,)* })+) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+        pub struct $type {
+            /// Its name.
+            pub name: Name,
+            $($(#[$field_doc])* pub $field: Option<$stored>,)*
+        }
+
+        impl $type {
+            /// A description with nothing set but the name.
+            pub fn new(name: impl Into<Name>) -> Self {
+                Self { name: name.into(), ..Self::default() }
+            }
+        }
+
+        impl From<&str> for $type {
+            fn from(name: &str) -> Self {
+                Self::new(name)
+            }
+        }
+
+        setters!($type { $($(#[$field_doc])* $field: $value),* });
+    )+};
+}
+
+specs! {
+    /// A database.
+    DatabaseSpec {
+        /// What to do with its broker.
+        broker: BrokerOption = BrokerOption,
+        /// Whether priorities order transmission to other stores. They always order `receive`.
+        honor_priority: bool = bool,
+        /// How long dead letters are kept, from now on: 14 days at first.
+        dead_letter_retention: Duration = Duration,
+    }
+
+    /// A message type.
+    MessageTypeSpec {
+        /// What a body must be: anything, by default.
+        validation: Validation = Validation,
+        /// XSD text for [`Validation::ValidXml`].
+        schema: String = impl Into<String>,
+        /// A schema collection to use instead.
+        schema_collection: Name = impl Into<Name>,
+    }
+
+    /// A queue.
+    QueueSpec {
+        /// Whether messages enter and leave it: at first they do.
+        enabled: bool = bool,
+        /// Whether it keeps the messages of a dialog until the dialog ends: at first it does not.
+        retention: bool = bool,
+        /// What it does about messages that keep failing: quarantine, at first.
+        poison: Poison = Poison,
+        /// The strikes after which that happens: 5 at first.
+        max_attempts: u32 = u32,
+        /// The most messages that it holds, or 0 for no limit.
+        max_messages: u64 = u64,
+        /// The most bytes of bodies that it holds, or 0 for no limit.
+        max_bytes: u64 = u64,
+    }
+
+    /// A service.
+    ServiceSpec {
+        /// Its queue. By default, a queue of the same name, which is made if need be.
+        queue: Name = impl Into<Name>,
+        /// The contracts that it accepts as target: `DEFAULT`, by default.
+        contracts: Names = impl Into<Names>,
+    }
+
+    /// A priority. A criterion that is unset or `ANY` matches everything.
+    PrioritySpec {
+        /// From 1 (lowest) to 10; 5 by default.
+        level: i64 = i64,
+        /// The contract of the dialog.
+        contract: Name = impl Into<Name>,
+        /// The service on this side.
+        local_service: Name = impl Into<Name>,
+        /// The service on the other side.
+        remote_service: Name = impl Into<Name>,
+    }
+
+    /// A route.
+    RouteSpec {
+        /// `LOCAL`, `TRANSPORT` or `tcp://host:port`.
+        address: Name = impl Into<Name>,
+        /// The service that it leads to, else any.
+        service: Name = impl Into<Name>,
+        /// The broker that it leads to, else any.
+        broker_id: Name = impl Into<Name>,
+        /// How long from now it is used, else for ever.
+        lifetime: Duration = Duration,
+        /// A second address for the same broker.
+        mirror_address: Name = impl Into<Name>,
+    }
+
+    /// A subscription to the broker's own events.
+    EventNotificationSpec {
+        /// The service that is sent them.
+        service: Name = impl Into<Name>,
+        /// Events or groups, such as `QUEUE_ACTIVATION`, `CREATE_QUEUE` or `DDL_EVENTS`.
+        events: Names = impl Into<Names>,
+        /// The queue to watch, for `QUEUE_ACTIVATION` and `BROKER_QUEUE_DISABLED`.
+        queue: Name = impl Into<Name>,
+        /// Whether to watch DDL in every database rather than this one.
+        all_databases: bool = bool,
+        /// The broker id of the service's database, else this one.
+        broker_id: Name = impl Into<Name>,
+    }
+}
+
+/// A list of names. Any collection of strings converts to this.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Names(pub Vec<Name>);
+
+impl<T: IntoIterator<Item: Into<Name>>> From<T> for Names {
+    fn from(names: T) -> Self {
+        Self(names.into_iter().map(Into::into).collect())
+    }
+}
+
+/// Any object's description.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Definition {
+    /// A database.
+    Database(DatabaseSpec),
+    /// A name, and one or more XSD documents. Altering a collection adds to it.
+    SchemaCollection(Name, String),
+    /// A message type.
+    MessageType(MessageTypeSpec),
+    /// A name, and who may send each type. A contract cannot be altered.
+    Contract(Name, Vec<(Name, SentBy)>),
+    /// A queue.
+    Queue(QueueSpec),
+    /// A service.
+    Service(ServiceSpec),
+    /// A priority.
+    Priority(PrioritySpec),
+    /// A route.
+    Route(RouteSpec),
+    /// A topic, which cannot be altered.
+    Topic(Name),
+    /// An event notification, which cannot be altered.
+    EventNotification(EventNotificationSpec),
+}
+
+/// A change to the catalog.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Ddl {
+    /// Creates the object unless the same one exists. The settings of a queue or database that exists are applied.
+    Create(Definition),
+    /// Changes an object that exists.
+    Alter(Definition),
+    /// Removes an object.
+    Drop(ObjectKind, Name),
+    /// Adds a service to a topic, or takes it off.
+    Subscription {
+        /// The topic.
+        topic: Name,
+        /// The service.
+        service: Name,
+        /// Whether it is subscribed afterwards.
+        subscribed: bool,
+    },
+}

@@ -1,0 +1,134 @@
+//! What the broker tells about itself.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{DialogState, Message, Name, Timestamp};
+
+/// The state of a queue. Each message in it is in exactly one of the five counts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stats {
+    /// Messages that can be received.
+    pub ready: u64,
+    /// Messages that open transactions have received.
+    pub in_flight: u64,
+    /// Messages that wait for a delay or a retry, their own or that of an earlier message.
+    pub delayed: u64,
+    /// Messages in quarantine.
+    pub quarantined: u64,
+    /// Messages that wait behind those in quarantine.
+    pub blocked: u64,
+    /// Bytes in the bodies of all of them.
+    pub bytes: u64,
+    /// How long the oldest ready or in-flight message has been in the queue.
+    pub oldest_age: Option<Duration>,
+    /// Whether the queue is switched on.
+    pub enabled: bool,
+}
+
+/// One side of a dialog.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DialogInfo {
+    /// This side's handle.
+    pub handle: Uuid,
+    /// The id that both sides share.
+    pub conversation_id: Uuid,
+    /// This side's group.
+    pub group: Uuid,
+    /// This side's state.
+    pub state: DialogState,
+    /// Whether this side began it.
+    pub is_initiator: bool,
+    /// The service on this side.
+    pub service: Name,
+    /// The service on the other side.
+    pub far_service: Name,
+    /// Its contract.
+    pub contract: Name,
+    /// This side's priority.
+    pub priority: u8,
+    /// Why its messages wait in the transmission queue, if they do.
+    pub transmission_status: Option<String>,
+}
+
+/// A quarantined message or a dead letter.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FailedMessage {
+    /// The message. Its id is what `retry` and `discard` take.
+    pub message: Message,
+    /// The queue that it was in or meant for, if there was one.
+    pub queue: Option<Name>,
+    /// Why it failed.
+    pub reason: String,
+    /// When.
+    pub failed_at: Timestamp,
+}
+
+/// What a successful `check` went through.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckReport {
+    /// Stored rows of every kind.
+    pub rows: u64,
+    /// Sides of dialogs.
+    pub endpoints: u64,
+    /// Messages, wherever they wait.
+    pub messages: u64,
+}
+
+/// A cell of a view.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Value {
+    /// No value.
+    Null,
+    /// A flag.
+    Bool(bool),
+    /// A number.
+    Int(i64),
+    /// Text.
+    Text(Name),
+    /// Bytes.
+    Bytes(Bytes),
+    /// An id.
+    Uuid(Uuid),
+    /// A moment.
+    Time(Timestamp),
+}
+
+macro_rules! value_from {
+    ($($source:ty => $variant:ident),+) => {$(
+        impl From<$source> for Value {
+            fn from(value: $source) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )+};
+}
+
+value_from!(bool => Bool, i64 => Int, i32 => Int, u32 => Int, u8 => Int, Bytes => Bytes, Uuid => Uuid);
+value_from!(Timestamp => Time, &str => Text, String => Text, Name => Text);
+
+impl From<u64> for Value {
+    fn from(value: u64) -> Self {
+        Self::Int(value.try_into().unwrap_or(i64::MAX))
+    }
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
+
+/// A row of a view: its columns' names and values, in order.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Row(pub Vec<(Name, Value)>);
+
+impl Row {
+    /// The value of a column.
+    pub fn get(&self, column: &str) -> Option<&Value> {
+        self.0.iter().find(|(name, _)| name == column).map(|(_, value)| value)
+    }
+}

@@ -1,0 +1,216 @@
+//! What a client asks of the engine, and the answers. The same values cross a function call or a socket.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::*;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub database: Name,
+    pub action: Action,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Action {
+    /// `first` begins the transaction. Without it, an unknown transaction is one that was aborted.
+    Step {
+        tx: u64,
+        number: u64,
+        first: bool,
+        lock_timeout: Duration,
+        step: Step,
+    },
+    /// With a transaction, the answer shows its own work too.
+    Look {
+        tx: Option<u64>,
+        query: Query,
+    },
+    /// `receipt` is a slot in which to record that this transaction committed.
+    Commit {
+        tx: u64,
+        receipt: Option<u32>,
+    },
+    /// Only a rollback with a failure strikes the messages that it puts back.
+    Rollback {
+        tx: u64,
+        failure: Option<Failure>,
+    },
+    /// Takes back the transaction's latest step if it has this number, because nobody saw its answer.
+    Retract {
+        tx: u64,
+        number: u64,
+    },
+    /// Asks whether a commit of an earlier session took effect.
+    Receipt {
+        session: Uuid,
+        slot: u32,
+        tx: u64,
+    },
+    Purge {
+        what: Purge,
+        progress: PurgeProgress,
+    },
+    AdvanceClock(Duration),
+    Backup(PathBuf),
+    Check,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Step {
+    Define(Box<Ddl>),
+    Begin(Box<DialogSpec>),
+    Send {
+        dialog: Uuid,
+        message: Outgoing,
+    },
+    /// Every message goes on every dialog.
+    SendAll {
+        dialogs: Vec<Uuid>,
+        messages: Vec<Outgoing>,
+    },
+    Post {
+        service: Name,
+        post: Post,
+    },
+    Publish {
+        topic: Name,
+        post: Post,
+    },
+    /// An activated reader gets a message that has failed before on its own.
+    Receive {
+        queue: Name,
+        options: Receive,
+        activated: bool,
+    },
+    GetGroup {
+        queue: Name,
+        timeout: Duration,
+    },
+    Move {
+        dialog: Uuid,
+        group: Uuid,
+    },
+    Timer {
+        dialog: Uuid,
+        timeout: Option<Duration>,
+    },
+    End {
+        dialog: Uuid,
+        ending: Ending,
+    },
+    Get {
+        table: Name,
+        key: Bytes,
+    },
+    Put {
+        table: Name,
+        key: Bytes,
+        value: Option<Bytes>,
+    },
+    Resolve {
+        ids: Vec<Uuid>,
+        retry: bool,
+    },
+    Savepoint,
+    RollbackTo(Savepoint),
+}
+
+impl Step {
+    /// The time that the step is prepared to wait for messages.
+    pub fn timeout_mut(&mut self) -> Option<&mut Duration> {
+        match self {
+            Self::Receive { options, .. } => Some(&mut options.timeout),
+            Self::GetGroup { timeout, .. } => Some(timeout),
+            _ => None,
+        }
+    }
+
+    /// Its answer when that time runs out.
+    pub fn empty_reply(&self) -> Reply {
+        if matches!(self, Self::GetGroup { .. }) { Reply::Group(None) } else { Reply::Messages(Vec::new()) }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Query {
+    Get { table: Name, key: Bytes },
+    Scan { table: Name, prefix: Bytes },
+    Dialog(Uuid),
+    Dialogs(Uuid),
+    Peek { queue: Name, limit: usize, retained: bool },
+    Stats(Name),
+    View { view: View, from: Bytes },
+    Quarantined { queue: Name, from: Bytes },
+    DeadLetters { from: Bytes },
+    Now,
+}
+
+/// Part of a listing, and where the next part starts.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Page<T> {
+    pub items: Vec<T>,
+    pub next: Option<Bytes>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct PurgeProgress {
+    /// Messages that arrive from this queuing order on are kept.
+    pub before: Option<u64>,
+    pub from: Bytes,
+    pub removed: u64,
+    pub finished: bool,
+}
+
+macro_rules! replies {
+    ($($variant:ident($type:ty),)+) => {
+        #[derive(Debug, Serialize, Deserialize)]
+        pub(crate) enum Reply {
+            $($variant($type),)+
+        }
+
+        $(impl TryFrom<Reply> for $type {
+            type Error = Error;
+
+            fn try_from(reply: Reply) -> Result<Self> {
+                match reply {
+                    Reply::$variant(value) => Ok(value),
+                    other => Err(error!(Internal, "the engine gave an answer of the wrong kind: {other:?}")),
+                }
+            }
+        })+
+    };
+}
+
+replies! {
+    Done(()),
+    Flag(bool),
+    Count(usize),
+    Handle(Uuid),
+    Group(Option<Uuid>),
+    Messages(Vec<Message>),
+    Value(Option<Bytes>),
+    Entries(Vec<(Bytes, Bytes)>),
+    Savepoint(Savepoint),
+    Dialog(DialogInfo),
+    Dialogs(Vec<DialogInfo>),
+    Stats(Stats),
+    Rows(Page<Row>),
+    Failed(Page<FailedMessage>),
+    Purged(PurgeProgress),
+    Checked(CheckReport),
+    Time(Timestamp),
+}
+
+impl Reply {
+    pub const DONE: Self = Self::Done(());
+
+    /// Whether a step with this answer left its transaction as it was.
+    pub fn found_nothing(&self) -> bool {
+        matches!(self, Self::Group(None)) || matches!(self, Self::Messages(messages) if messages.is_empty())
+    }
+}

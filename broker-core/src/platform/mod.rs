@@ -1,0 +1,23 @@
+//! Everything that differs between operating systems.
+
+#![allow(unsafe_code)]
+
+#[cfg(unix)]
+mod fork;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+use std::fs::File;
+use std::io;
+
+#[cfg(windows)]
+pub(crate) use windows::*;
+#[cfg(unix)]
+pub(crate) use {fork::*, unix::*};
+
+pub(crate) fn map(file: &File, size: usize) -> io::Result<memmap2::MmapMut> {
+    // SAFETY: only the holder of the store's lock maps, writes or resizes this file, and it is at least `size` long.
+    unsafe { memmap2::MmapOptions::new().len(size).map_mut(file) }
+}

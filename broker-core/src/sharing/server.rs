@@ -1,0 +1,162 @@
+//! The owner's side of the socket, with a thread for each attached process.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use super::task::Task;
+use super::wire::{self, FromOwner, Inbox, MAX_REQUEST_BYTES, Socket, ToOwner};
+use crate::engine::Session;
+use crate::host::{Fault, Host, lock, spawn};
+use crate::model::request::{Action, Request};
+use crate::model::{Error, Result};
+use crate::platform::{self, Listener, Private};
+use crate::store::SOCKET;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_HELLO_BYTES: usize = 64;
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(10);
+
+pub(super) struct Server {
+    folder: PathBuf,
+    listener: Private<Listener>,
+    /// `None` once it has stopped.
+    sockets: Mutex<Option<Vec<Weak<Socket>>>>,
+}
+
+impl Server {
+    /// Only the holder of the folder's lock may start or stop a server.
+    pub fn start(host: Arc<Host>, folder: PathBuf) -> Result<Arc<Self>> {
+        let _ = std::fs::remove_file(folder.join(SOCKET));
+        let listener =
+            platform::listen(&folder, SOCKET).map_err(|error| Error::from(error).about("it has no socket"))?;
+        let server = Arc::new(Self { folder, listener, sockets: Mutex::new(Some(Vec::new())) });
+        let accepting = server.clone();
+        spawn("accept", move || accepting.accept(&host))?;
+        Ok(server)
+    }
+
+    pub fn stop(&self) {
+        let sockets = lock(&self.sockets).take();
+        platform::stop_listening(&self.listener, &self.folder, SOCKET);
+        let _ = std::fs::remove_file(self.folder.join(SOCKET));
+        sockets.iter().flatten().filter_map(Weak::upgrade).for_each(|socket| socket.shut_down());
+    }
+
+    fn accept(&self, host: &Arc<Host>) {
+        loop {
+            let accepted = platform::accept(&self.listener).map(Socket::new);
+            let mut sockets = lock(&self.sockets);
+            let (Some(open), Ok(socket)) = (&mut *sockets, accepted) else {
+                if sockets.is_none() {
+                    return;
+                }
+                drop(sockets);
+                std::thread::sleep(PAUSE_AFTER_FAILED_ACCEPT);
+                continue;
+            };
+            open.retain(|socket| socket.strong_count() > 0);
+            open.push(Arc::downgrade(&socket));
+            let host = host.clone();
+            if let Err(error) = spawn("serve", move || serve(&host, &socket)) {
+                tracing::warn!("could not serve another process: {error}");
+            }
+        }
+    }
+}
+
+fn serve(host: &Arc<Host>, socket: &Arc<Socket>) {
+    let mut inbox = Inbox::default();
+    let outcome = greet(host, socket, &mut inbox).and_then(|session| {
+        let mut peer = Peer { host, socket, session, waiting: Vec::new() };
+        let outcome = peer.answer(&mut inbox);
+        peer.waiting.iter().for_each(|(_, task)| task.cancel());
+        host.end_session(&session, outcome.is_err());
+        outcome
+    });
+    if outcome.is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
+        tracing::warn!("closed a connection to the store's socket that did not speak its protocol");
+    }
+    socket.shut_down();
+}
+
+fn greet(host: &Host, socket: &Arc<Socket>, inbox: &mut Inbox) -> io::Result<Session> {
+    socket.stream.set_read_timeout(Some(HANDSHAKE_TIMEOUT))?;
+    socket.send(wire::greeting());
+    if wire::read_greeting(&socket.stream)? != wire::VERSION {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    let (session, durability) = loop {
+        match inbox.next::<ToOwner<Request>>(MAX_HELLO_BYTES)? {
+            Some(ToOwner::Hello { session, durability }) => break (session, durability),
+            Some(_) => return Err(io::ErrorKind::InvalidData.into()),
+            None => inbox.fill(&socket.stream)?,
+        }
+    };
+    socket.stream.set_read_timeout(None)?;
+    let session = host.begin_session(session, durability, false).ok_or(io::ErrorKind::ConnectionRefused)?;
+    socket.send(wire::frame(&FromOwner::Welcome)?);
+    Ok(session)
+}
+
+struct Peer<'a> {
+    host: &'a Arc<Host>,
+    socket: &'a Arc<Socket>,
+    session: Session,
+    /// Requests that have not been answered, each with its transaction if it is a step.
+    waiting: Vec<(Option<u64>, Arc<Task>)>,
+}
+
+impl Peer<'_> {
+    /// Returns `Ok` after a goodbye.
+    fn answer(&mut self, inbox: &mut Inbox) -> io::Result<()> {
+        loop {
+            let mut has_waiting = false;
+            while let Some(frame) = inbox.next(MAX_REQUEST_BYTES)? {
+                match frame {
+                    ToOwner::Call(id, request) => has_waiting |= self.start(id, request),
+                    ToOwner::Ping => self.socket.send(wire::frame(&FromOwner::Pong)?),
+                    ToOwner::Goodbye => return Ok(()),
+                    ToOwner::Hello { .. } => return Err(io::ErrorKind::InvalidData.into()),
+                }
+            }
+            if has_waiting {
+                self.host.flush_gathered();
+            }
+            inbox
+                .fill(&self.socket.stream)
+                .or_else(|error| if wire::is_timeout(&error) { Ok(()) } else { Err(error) })?;
+        }
+    }
+
+    /// Returns whether the request has to wait.
+    fn start(&mut self, id: u64, mut request: Request) -> bool {
+        let step_of = match request.action {
+            Action::Step { tx, .. } => Some(tx),
+            Action::Retract { tx, .. } => {
+                self.waiting.extract_if(.., |(of, _)| *of == Some(tx)).for_each(|(_, task)| task.cancel());
+                None
+            }
+            _ => None,
+        };
+        let (host, socket, session) = (self.host.clone(), self.socket.clone(), self.session);
+        let task = Task::start(async move {
+            let reply = match host.call(&session, &mut request).await {
+                Ok(reply) => Ok(reply),
+                Err(Fault::Error(error)) => Err(error),
+                Err(Fault::Lost | Fault::LostInDoubt) => return socket.shut_down(),
+            };
+            match (id, wire::frame(&FromOwner::Answer(id, reply))) {
+                (0, _) => {}
+                (_, Ok(frame)) => socket.send(frame),
+                (_, Err(_)) => socket.shut_down(),
+            }
+        });
+        if self.waiting.len() == self.waiting.capacity() {
+            self.waiting.retain(|(_, task)| !task.is_finished());
+            self.waiting.reserve(self.waiting.len());
+        }
+        task.map(|task| self.waiting.push((step_of, task))).is_some()
+    }
+}

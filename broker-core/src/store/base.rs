@@ -1,0 +1,269 @@
+//! The redb file, which holds every row as of the last checkpoint.
+//!
+//! redb verifies nothing on an ordinary read, so each value ends in a checksum that covers its key. It also rounds a
+//! large value up to a power of two, so all but the start of one is kept in chunks just under 64 KiB.
+
+use std::io;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use redb::{BackendError, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition};
+use serde::{Deserialize, Serialize};
+
+use super::space::Space;
+use super::{DiskFile, Key, Lsn};
+use crate::model::{Error, ErrorKind, Result, contain_panic, ensure, error};
+
+type Raw = &'static [u8];
+
+const ROWS: TableDefinition<Raw, Raw> = TableDefinition::new("rows");
+const CHUNKS: TableDefinition<Raw, Raw> = TableDefinition::new("chunks");
+/// Sorts after every space, so no scan meets it.
+const MARK_KEY: &[u8] = &[0xff];
+/// A count of chunks, then the checksum.
+const TRAILER_BYTES: usize = 2 + 4;
+const ROW_OVERHEAD: usize = 24;
+const CACHE_BYTES: usize = 32 << 20;
+
+/// Where the journal takes over from redb.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Mark {
+    pub lsn: Lsn,
+    /// The first journal epoch whose commits are not in redb.
+    pub epoch: u64,
+    /// Renewed at every open, and part of each journal record's salt.
+    pub nonce: u64,
+    /// The journal is empty, because the store was closed.
+    pub closed: bool,
+    /// About how much of the file is in use.
+    pub live_bytes: u64,
+}
+
+fn chunk_bytes(key: &[u8]) -> usize {
+    (64 << 10) - 128 - key.len()
+}
+
+fn chunk_key(key: &[u8], index: u16) -> Key {
+    Key::new(key).and(index.to_be_bytes())
+}
+
+fn checksum(key: &[u8], value: &[u8]) -> [u8; 4] {
+    let mut hasher = crc32fast::Hasher::new_with_initial(key.len() as u32);
+    hasher.update(key);
+    hasher.update(value);
+    hasher.finalize().to_le_bytes()
+}
+
+/// The start of a value, the number of its chunks, and its checksum.
+fn split(stored: &[u8]) -> Result<(&[u8], u16, [u8; 4])> {
+    let (start, &[a, b, sum @ ..]) = stored
+        .split_last_chunk::<TRAILER_BYTES>()
+        .ok_or_else(|| error!(CorruptStore, "the store is damaged: a row is cut short"))?;
+    Ok((start, u16::from_le_bytes([a, b]), sum))
+}
+
+fn failure(error: impl Into<redb::Error>) -> Error {
+    match error.into() {
+        redb::Error::Io(error) => error.into(),
+        redb::Error::PreviousIo | redb::Error::DatabaseClosed => error!(Storage, "the store's data file is closed"),
+        other => error!(CorruptStore, "the store is damaged: {other}"),
+    }
+}
+
+/// redb trusts its pages, and may panic on one that is damaged.
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    contain_panic(ErrorKind::CorruptStore, "the store is damaged", work)
+}
+
+pub(super) struct Base {
+    database: redb::Database,
+    file: Arc<dyn DiskFile>,
+    pub mark: Mark,
+}
+
+impl Base {
+    /// Opens the file, or sets it up if it is empty. The mark is not read yet.
+    pub fn new(file: Arc<dyn DiskFile>, space: Option<Arc<Space>>) -> Result<Self> {
+        let backend = Backend { file: file.clone(), space };
+        let database = guarded(|| {
+            redb::Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(backend).map_err(failure)
+        })?;
+        Ok(Self { database, file, mark: Mark::default() })
+    }
+
+    pub fn read_mark(&mut self) -> Result<()> {
+        let mark = self.snapshot()?.get(MARK_KEY)?.and_then(|bytes| postcard::from_bytes(&bytes).ok());
+        self.mark = mark.ok_or_else(|| error!(CorruptStore, "the store is damaged: it records no checkpoint"))?;
+        Ok(())
+    }
+
+    pub fn file_bytes(&self) -> Result<u64> {
+        Ok(self.file.size()?)
+    }
+
+    pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        guarded(|| {
+            let transaction = self.database.begin_read().map_err(failure)?;
+            let open = |table| transaction.open_table(table).map_err(failure);
+            Ok(Arc::new(Snapshot { rows: open(ROWS)?, chunks: open(CHUNKS)? }))
+        })
+    }
+
+    /// Commits what `fill` writes together with `mark`, durably.
+    pub fn commit<T>(&mut self, mark: Mark, fill: impl FnOnce(&mut Writer<'_>) -> Result<T>) -> Result<T> {
+        guarded(|| {
+            let mut transaction = self.database.begin_write().map_err(failure)?;
+            // Without this, damage to the latest commit silently rolls it back, and opening after a crash reads it all.
+            transaction.set_quick_repair(true);
+            let mut writer = Writer {
+                rows: transaction.open_table(ROWS).map_err(failure)?,
+                chunks: transaction.open_table(CHUNKS).map_err(failure)?,
+                live_bytes: self.mark.live_bytes,
+                buffer: Vec::new(),
+            };
+            let filled = fill(&mut writer)?;
+            let mark = Mark { live_bytes: writer.live_bytes, ..mark };
+            let encoded = postcard::to_stdvec(&mark).map_err(|error| error!(Internal, "{error}"))?;
+            writer.write(MARK_KEY, Some(&encoded))?;
+            drop(writer);
+            transaction.commit().map_err(failure)?;
+            self.mark = mark;
+            Ok(filled)
+        })
+    }
+
+    pub fn close(self) -> Result<()> {
+        guarded(|| self.database.close().map_err(failure))
+    }
+}
+
+pub(super) struct Writer<'a> {
+    rows: Table<'a, Raw, Raw>,
+    chunks: Table<'a, Raw, Raw>,
+    live_bytes: u64,
+    buffer: Vec<u8>,
+}
+
+impl Writer<'_> {
+    pub fn write(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
+        let chunk = chunk_bytes(key);
+        let mut count = 0;
+        let replaced = match value {
+            None => self.rows.remove(key),
+            Some(value) => {
+                let (start, rest) = value.split_at(value.len() % chunk);
+                for part in rest.chunks(chunk) {
+                    self.chunks.insert(&*chunk_key(key, count), part).map_err(failure)?;
+                    count += 1;
+                }
+                self.buffer.clear();
+                self.buffer.extend_from_slice(start);
+                self.buffer.extend_from_slice(&count.to_le_bytes());
+                self.buffer.extend_from_slice(&checksum(key, value));
+                self.live_bytes += (ROW_OVERHEAD + key.len() + value.len()) as u64;
+                self.rows.insert(key, self.buffer.as_slice())
+            }
+        };
+        if let Some(replaced) = replaced.map_err(failure)? {
+            let (start, old_count, _) = split(replaced.value())?;
+            let size = ROW_OVERHEAD + key.len() + start.len() + usize::from(old_count) * chunk;
+            self.live_bytes = self.live_bytes.saturating_sub(size as u64);
+            for index in count..old_count {
+                self.chunks.remove(&*chunk_key(key, index)).map_err(failure)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct Snapshot {
+    rows: ReadOnlyTable<Raw, Raw>,
+    chunks: ReadOnlyTable<Raw, Raw>,
+}
+
+impl Snapshot {
+    pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
+        guarded(|| self.rows.get(key).map_err(failure)?.map(|stored| self.assemble(key, stored.value())).transpose())
+    }
+
+    pub fn cursor(&self, from: &[u8]) -> Result<Cursor<'_>> {
+        let range = guarded(|| self.rows.range(from..).map_err(failure))?;
+        let mut cursor = Cursor { snapshot: self, range, current: None };
+        cursor.advance()?;
+        Ok(cursor)
+    }
+
+    fn assemble(&self, key: &[u8], stored: &[u8]) -> Result<Bytes> {
+        let (start, count, sum) = split(stored)?;
+        let mut value = Vec::with_capacity(start.len() + usize::from(count.min(4500)) * chunk_bytes(key));
+        value.extend_from_slice(start);
+        for index in 0..count {
+            let Some(chunk) = self.chunks.get(&*chunk_key(key, index)).map_err(failure)? else { break };
+            value.extend_from_slice(chunk.value());
+        }
+        ensure!(checksum(key, &value) == sum, CorruptStore, "the store is damaged: row {key:02x?} fails its checksum");
+        Ok(value.into())
+    }
+}
+
+pub(super) struct Cursor<'a> {
+    snapshot: &'a Snapshot,
+    range: redb::Range<'a, Raw, Raw>,
+    current: Option<(Key, redb::AccessGuard<'a, Raw>)>,
+}
+
+impl Cursor<'_> {
+    pub fn key(&self) -> Option<&Key> {
+        self.current.as_ref().map(|(key, _)| key)
+    }
+
+    pub fn value(&self) -> Result<Option<Bytes>> {
+        guarded(|| self.current.as_ref().map(|(key, stored)| self.snapshot.assemble(key, stored.value())).transpose())
+    }
+
+    pub fn advance(&mut self) -> Result<()> {
+        guarded(|| {
+            let next = self.range.next().transpose().map_err(failure)?;
+            self.current = next.map(|(key, stored)| (Key::new(key.value()), stored));
+            Ok(())
+        })
+    }
+}
+
+/// Lets redb use our disk. It takes no lock, because the store's owner holds one on the whole folder.
+#[derive(Debug)]
+struct Backend {
+    file: Arc<dyn DiskFile>,
+    space: Option<Arc<Space>>,
+}
+
+impl Backend {
+    fn with_reserve(&self, write: impl Fn() -> io::Result<()>) -> Result<(), BackendError> {
+        match (write(), &self.space) {
+            (Err(error), Some(space)) if space.release_for(&error) => Ok(write()?),
+            (result, _) => Ok(result?),
+        }
+    }
+}
+
+impl redb::StorageBackend for Backend {
+    fn len(&self) -> Result<u64, BackendError> {
+        Ok(self.file.size()?)
+    }
+
+    fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
+        Ok(self.file.read_at(offset, out)?)
+    }
+
+    fn set_len(&self, len: u64) -> Result<(), BackendError> {
+        self.with_reserve(|| self.file.resize(len))
+    }
+
+    fn sync_data(&self) -> Result<(), BackendError> {
+        Ok(self.file.flush()?)
+    }
+
+    fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
+        self.with_reserve(|| self.file.write_at(offset, data))
+    }
+}

@@ -1,0 +1,180 @@
+//! An ordered byte map that commits through a journal and checkpoints into redb. It knows nothing of dialogs.
+
+mod base;
+mod checkpoint;
+mod disk;
+mod folder;
+mod journal;
+mod key;
+mod layers;
+mod overlay;
+mod recovery;
+mod space;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+pub(crate) use checkpoint::{Checkpoint, Checkpointed, Checkpointer, back_up};
+pub use disk::{Disk, DiskFile, Scratch};
+pub(crate) use disk::{FolderLock, RealDisk};
+pub(crate) use folder::{HELD, SOCKET, inspect};
+pub(crate) use journal::Unwritten;
+pub(crate) use key::Key;
+pub(crate) use layers::Layers;
+pub(crate) use recovery::open;
+
+use crate::model::Result;
+use journal::Journal;
+use overlay::Entry;
+use space::Space;
+
+/// The number of a commit. They run without gaps for the life of a store.
+pub(crate) type Lsn = u64;
+
+struct Write {
+    key: Key,
+    value: Option<Bytes>,
+    replaced: Option<Entry>,
+}
+
+/// The one writer of a store. Writes show in its reads at once, and stand or fall together.
+pub(crate) struct Store {
+    layers: Layers,
+    batch: Vec<Write>,
+    lsn: Lsn,
+    journal: Journal,
+    space: Arc<Space>,
+    /// The journal size at which a checkpoint starts. An overlay may take twice as much memory.
+    checkpoint_bytes: u64,
+    /// A checkpoint that nobody has picked up yet.
+    checkpoint: Option<Checkpoint>,
+}
+
+impl Store {
+    pub fn rows(&self) -> &Layers {
+        &self.layers
+    }
+
+    pub fn lsn(&self) -> Lsn {
+        self.lsn
+    }
+
+    /// Writes a row that the caller knows to be absent. If it is deleted before a checkpoint, redb never hears of it.
+    pub fn insert(&mut self, key: Key, value: Bytes) {
+        self.write(key, Some(value), false);
+    }
+
+    pub fn put(&mut self, key: Key, value: Bytes) {
+        self.write(key, Some(value), true);
+    }
+
+    pub fn delete(&mut self, key: Key) {
+        self.write(key, None, true);
+    }
+
+    fn write(&mut self, key: Key, value: Option<Bytes>, may_exist: bool) {
+        let replaced = self.layers.active.write(&key, value.clone(), may_exist, self.lsn + 1);
+        self.batch.push(Write { key, value, replaced });
+    }
+
+    /// Takes back every write since the last commit.
+    pub fn undo(&mut self) {
+        for write in self.batch.drain(..).rev() {
+            self.layers.active.restore(write.key, write.replaced);
+        }
+    }
+
+    /// Queues the writes for the journal, or undoes them if there is no room. Only a commit that does not `grow` the
+    /// store may use the reserve.
+    pub fn commit(&mut self, grows: bool) -> Result<()> {
+        if self.batch.is_empty() {
+            return Ok(());
+        }
+        let size = self.batch.iter().map(|write| journal::encoded_size(&write.key, write.value.as_deref())).sum();
+        if let Err(error) = self.make_room(size, grows) {
+            self.undo();
+            // A checkpoint frees a journal file for reuse.
+            self.freeze();
+            return Err(error);
+        }
+        self.lsn += 1;
+        let record = self.journal.append(self.lsn, size);
+        for write in self.batch.drain(..) {
+            journal::encode(record, &write.key, write.value.as_deref());
+        }
+        self.batch.shrink_to(4096);
+        if self.fullness() >= 1 {
+            self.freeze();
+        }
+        Ok(())
+    }
+
+    fn make_room(&mut self, size: usize, grows: bool) -> Result<()> {
+        if grows {
+            self.space.admit(size as u64, self.layers.unsaved_bytes(), self.journal.capacity())?;
+        }
+        self.journal.reserve(size).or_else(|error| {
+            if self.space.release_for(&error) && !grows { self.journal.reserve(size) } else { Err(error) }
+        })?;
+        Ok(())
+    }
+
+    fn fullness(&self) -> u64 {
+        self.journal.used().max(self.layers.active.bytes() / 2) / self.checkpoint_bytes
+    }
+
+    /// Whether commits will soon have to wait for the checkpoint in progress.
+    pub fn is_pressed(&self) -> bool {
+        self.layers.frozen.is_some() && self.fullness() >= 1
+    }
+
+    /// Whether commits should wait for the checkpoint in progress, to keep memory bounded.
+    pub fn is_behind(&self) -> bool {
+        self.layers.frozen.is_some() && self.fullness() >= 2
+    }
+
+    /// Whether there are commits that no checkpoint covers or is about to.
+    pub fn is_dirty(&self) -> bool {
+        self.journal.used() > 0
+    }
+
+    /// Hands the active overlay and its journal file to a checkpoint, unless one is in progress.
+    pub fn freeze(&mut self) {
+        if self.layers.frozen.is_none() && self.is_dirty() {
+            let overlay = Arc::new(std::mem::take(&mut self.layers.active));
+            self.layers.frozen = Some(overlay.clone());
+            self.checkpoint = Some(Checkpoint { overlay, lsn: self.lsn, next_epoch: self.journal.switch_file() });
+        }
+    }
+
+    pub fn has_checkpoint(&self) -> bool {
+        self.checkpoint.is_some()
+    }
+
+    pub fn take_checkpoint(&mut self) -> Option<Checkpoint> {
+        self.checkpoint.take()
+    }
+
+    /// Reads from the new snapshot from now on. Returns the old one, so that it can be freed outside any lock.
+    pub fn install(&mut self, mut done: Checkpointed) -> Checkpointed {
+        std::mem::swap(&mut self.layers.base, &mut done.snapshot);
+        if done.includes_frozen {
+            self.layers.frozen = None;
+            self.journal.trim_idle_file(self.checkpoint_bytes);
+            if self.fullness() >= 1 {
+                self.freeze();
+            }
+        }
+        done
+    }
+
+    /// The records that have yet to be written. Only one set may be on its way to the disk at a time.
+    pub fn take_unwritten(&mut self, flush: bool) -> Unwritten {
+        self.journal.take_unwritten(flush)
+    }
+
+    pub fn recycle(&mut self, written: Unwritten) {
+        self.journal.recycle(written);
+    }
+}

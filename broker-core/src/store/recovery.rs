@@ -1,0 +1,80 @@
+//! Opening a store: replay the journal, checkpoint it, and only then serve.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::base::{Base, Mark};
+use super::checkpoint::{self, Checkpointer};
+use super::journal::{self, Journal};
+use super::overlay::Overlay;
+use super::space::Space;
+use super::{Disk, DiskFile, Key, Layers, Lsn, Store, folder};
+use crate::model::{Result, ensure, error};
+
+/// Opens the store on `disk`, creating it if the folder is free. The caller must be its only user.
+pub(crate) fn open(disk: Arc<dyn Disk>, nonce: u64, checkpoint_bytes: u64) -> Result<(Store, Checkpointer)> {
+    if !folder::inspect(&*disk)? {
+        folder::create(&*disk, |base, mark| base.commit(mark, |_| Ok(())))?;
+    }
+    let [even, odd] = folder::JOURNALS.map(|name| folder::required(&*disk, name, journal::GROWTH_BYTES));
+    let files = [even?, odd?];
+    let data = folder::required(&*disk, folder::DATA, 1)?;
+    if disk.names()?.iter().any(|name| name == folder::COMPACTED_DATA) {
+        disk.remove(folder::COMPACTED_DATA)?;
+    }
+    // A killed owner may have renamed a file without flushing the folder, and we are about to build on that file.
+    disk.flush()?;
+    let space = Space::new(disk.clone(), disk.open(folder::RESERVE)?)?;
+    let mut base = Base::new(data, Some(space.clone()))?;
+    base.read_mark()?;
+
+    let (overlay, lsn) =
+        if base.mark.closed { (Overlay::default(), base.mark.lsn) } else { replay(&files, base.mark)? };
+    let mark = Mark { lsn, epoch: base.mark.epoch + 2, nonce, closed: false, ..base.mark };
+    checkpoint::save(&mut base, &overlay, mark)?;
+
+    let store = Store {
+        layers: Layers { active: Overlay::default(), frozen: None, base: base.snapshot()? },
+        batch: Vec::new(),
+        lsn,
+        journal: Journal::new(files, nonce, mark.epoch)?,
+        space: space.clone(),
+        checkpoint_bytes,
+        checkpoint: None,
+    };
+    Ok((store, Checkpointer::new(disk, space, base)))
+}
+
+/// The commits that follow `mark` without a gap. A gap is a torn last flush, unless a later record vouches for it.
+fn replay(files: &[Arc<dyn DiskFile>; 2], mark: Mark) -> Result<(Overlay, Lsn)> {
+    let mut overlay = Overlay::default();
+    let mut lsn = mark.lsn;
+    for epoch in [mark.epoch, mark.epoch + 1] {
+        let file = &files[(epoch % 2) as usize];
+        let mut contents = vec![0; file.size()? as usize];
+        file.read_at(0, &mut contents)?;
+        for record in journal::records(&contents, journal::salt(mark.nonce, epoch)) {
+            ensure!(
+                record.flushed <= lsn,
+                CorruptStore,
+                "the store is damaged: its journal has lost commit {}",
+                lsn + 1
+            );
+            if record.first != lsn + 1 {
+                continue;
+            }
+            let mut writes = record.writes;
+            while !writes.is_empty() {
+                let (key, value) = journal::decode(&mut writes)
+                    .ok_or_else(|| error!(CorruptStore, "the store is damaged: commit {} is malformed", lsn + 1))?;
+                overlay.write(&Key::new(key), value.map(Bytes::copy_from_slice), true, 0);
+            }
+            lsn = record.last;
+        }
+    }
+    if lsn > mark.lsn {
+        tracing::info!("recovered {} commits from the journal", lsn - mark.lsn);
+    }
+    Ok((overlay, lsn))
+}

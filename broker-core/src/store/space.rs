@@ -1,0 +1,69 @@
+//! Keeping enough of the disk back to drain a store once the disk is full.
+
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::{Disk, DiskFile};
+use crate::model::{Error, ErrorKind, Result, ensure};
+
+const MIN_RESERVE_BYTES: u64 = 2 << 20;
+const MAX_RESERVE_BYTES: u64 = 32 << 20;
+/// The free space is looked up once for this many bytes committed.
+const CHECK_EVERY_BYTES: u64 = 1 << 20;
+
+#[derive(Debug)]
+pub(super) struct Space {
+    disk: Arc<dyn Disk>,
+    /// A file with nothing in it, whose blocks are given up when a write finds the disk full.
+    reserve: Arc<dyn DiskFile>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    reserved: u64,
+    /// What may be committed before the next look at the free space.
+    allowance: u64,
+}
+
+impl Space {
+    pub fn new(disk: Arc<dyn Disk>, reserve: Arc<dyn DiskFile>) -> Result<Arc<Self>> {
+        let state = State { reserved: reserve.size()?, allowance: 0 };
+        Ok(Arc::new(Self { disk, reserve, state: Mutex::new(state) }))
+    }
+
+    /// Refuses a commit that adds data unless the reserve is whole and the coming checkpoints fit beside it.
+    pub fn admit(&self, size: u64, unsaved: u64, journal_capacity: u64) -> Result<()> {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(left) = state.allowance.checked_sub(size) {
+            state.allowance = left;
+            return Ok(());
+        }
+        let reserve = (MIN_RESERVE_BYTES + journal_capacity).min(MAX_RESERVE_BYTES);
+        let missing = reserve.saturating_sub(state.reserved);
+        // Pages may end up half empty, so a checkpoint can take twice what it is given.
+        let needed = missing + size + 2 * (unsaved + 2 * CHECK_EVERY_BYTES);
+        let available = self.disk.available()?;
+        state.allowance = 0;
+        ensure!(
+            available >= needed,
+            Limit,
+            "the disk is full: {available} bytes are free and {needed} are needed; receiving and purging still work"
+        );
+        if missing > 0 {
+            self.reserve.allocate(reserve)?;
+            state.reserved = reserve;
+        }
+        state.allowance = CHECK_EVERY_BYTES;
+        Ok(())
+    }
+
+    /// Gives up the reserve if `error` says that the disk is full. Returns whether the write is worth another try.
+    pub fn release_for(&self, error: &io::Error) -> bool {
+        if Error::from(io::Error::from(error.kind())).kind() != ErrorKind::Limit {
+            return false;
+        }
+        *self.state.lock().unwrap_or_else(PoisonError::into_inner) = State::default();
+        self.reserve.resize(0).is_ok()
+    }
+}
