@@ -1,0 +1,143 @@
+//! Python values as the engine's types.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use broker_core::{Body, Bytes, Encoding, Error, Name, Uuid};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyDelta, PyMemoryView, PyString};
+use pyo3::{Borrowed, intern};
+
+use crate::errors::{OrRaise, invalid};
+use crate::python;
+
+/// From this size on, sharing a `bytes` object costs less than copying it.
+const SHARED_BYTES: usize = 16 << 10;
+
+macro_rules! arguments {
+    ($($(#[$doc:meta])* $name:ident($inner:ty) = |$value:ident| $convert:expr;)+) => {$(
+        $(#[$doc])*
+        pub struct $name(pub $inner);
+
+        impl FromPyObject<'_, '_> for $name {
+            type Error = PyErr;
+
+            fn extract($value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+                $convert.map(Self)
+            }
+        }
+
+        impl From<$name> for $inner {
+            fn from(argument: $name) -> Self {
+                argument.0
+            }
+        }
+    )+};
+}
+
+arguments! {
+    Text(Name) = |value| value.cast::<PyString>()?.to_str().map(Name::from);
+    /// A broker id, as text or a UUID.
+    Label(Name) = |value| if is_id(&value)? { value.str()?.to_str().map(Name::from) } else { Err(wrong_type(&value, "str or a UUID")) };
+    /// A body, key or value.
+    Data(Body) = |value| data(&value);
+    Id(Uuid) = |value| id(&value);
+    /// One id, or any iterable of them.
+    Ids(Vec<Uuid>) = |value| if is_id(&value)? { id(&value).map(|id| vec![id]) } else { each(&value, id) };
+    Bodies(Vec<Body>) = |value| several(&value, data);
+    Texts(Vec<Name>) = |value| several(&value, |text| Ok(text.extract::<Text>()?.0));
+    Seconds(Duration) = |value| seconds(&value);
+    Count(usize) = |value| count(&value);
+}
+
+/// One of the engine's choices, by its word.
+pub struct Word<T>(pub T);
+
+impl<T: FromStr<Err = Error>> FromPyObject<'_, '_> for Word<T> {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        value.cast::<PyString>()?.to_str()?.parse().or_raise(value.py()).map(Self)
+    }
+}
+
+pub fn given<A: Into<T>, T>(argument: Option<A>) -> Option<T> {
+    argument.map(Into::into)
+}
+
+pub fn word<T>(argument: Option<Word<T>>) -> Option<T> {
+    argument.map(|word| word.0)
+}
+
+/// A time-out, where `None` means for ever.
+pub fn patience(timeout: Option<Seconds>) -> Duration {
+    given(timeout).unwrap_or(Duration::MAX)
+}
+
+fn wrong_type(value: &Bound<'_, PyAny>, wanted: &str) -> PyErr {
+    PyTypeError::new_err(format!(
+        "expected {wanted}, not {}",
+        value.get_type().name().map(|name| name.to_string()).unwrap_or_default()
+    ))
+}
+
+fn data(value: &Bound<'_, PyAny>) -> PyResult<Body> {
+    if let Ok(bytes) = value.cast::<PyBytes>() {
+        let is_large = bytes.as_bytes().len() >= SHARED_BYTES;
+        return Ok(if is_large {
+            Bytes::from_owner(PyBackedBytes::from(bytes.clone())).into()
+        } else {
+            bytes.as_bytes().into()
+        });
+    }
+    if let Ok(text) = value.cast::<PyString>() {
+        return Ok(Body { bytes: Bytes::copy_from_slice(text.to_str()?.as_bytes()), encoding: Some(Encoding::Utf8) });
+    }
+    if is_id(value)? {
+        return id(value).map(Body::from);
+    }
+    let view = PyMemoryView::from(value).map_err(|_| wrong_type(value, "a bytes-like object or str"))?;
+    data(&view.call_method0(intern!(value.py(), "tobytes"))?)
+}
+
+pub fn is_id(value: &Bound<'_, PyAny>) -> PyResult<bool> {
+    Ok(value.is_instance(python!(value.py(), "uuid", "UUID")?)? || value.is_instance_of::<PyString>())
+}
+
+pub fn id(value: &Bound<'_, PyAny>) -> PyResult<Uuid> {
+    if let Ok(text) = value.cast::<PyString>() {
+        return Uuid::try_parse(text.to_str()?).map_err(|_| invalid(value.py(), format!("{text:?} is not a UUID")));
+    }
+    if !is_id(value)? {
+        return Err(wrong_type(value, "a UUID"));
+    }
+    value.getattr(intern!(value.py(), "int"))?.extract().map(Uuid::from_u128)
+}
+
+fn each<T>(values: &Bound<'_, PyAny>, convert: impl Fn(&Bound<'_, PyAny>) -> PyResult<T>) -> PyResult<Vec<T>> {
+    values.try_iter().map_err(|_| wrong_type(values, "a UUID or a list"))?.map(|value| convert(&value?)).collect()
+}
+
+/// A string is iterable, but is never meant as a list of its characters.
+fn several<T>(values: &Bound<'_, PyAny>, convert: impl Fn(&Bound<'_, PyAny>) -> PyResult<T>) -> PyResult<Vec<T>> {
+    if values.is_instance_of::<PyString>() || values.is_instance_of::<PyBytes>() || values.try_iter().is_err() {
+        return Err(wrong_type(values, "a list"));
+    }
+    each(values, convert)
+}
+
+fn seconds(value: &Bound<'_, PyAny>) -> PyResult<Duration> {
+    let number = if value.is_instance_of::<PyDelta>() { value.call_method0("total_seconds")? } else { value.clone() };
+    let number = number.extract().map_err(|_| wrong_type(value, "seconds or a timedelta"))?;
+    broker_core::seconds("a duration", number).or_raise(value.py())
+}
+
+fn count(value: &Bound<'_, PyAny>) -> PyResult<usize> {
+    value.extract().or_else(|error| match value.cast::<pyo3::types::PyInt>() {
+        Ok(number) if number.gt(0)? => Ok(usize::MAX),
+        Ok(number) => Err(invalid(value.py(), format!("a count cannot be negative, as {number} is"))),
+        Err(_) => Err(error),
+    })
+}

@@ -1,0 +1,47 @@
+//! The native module of the `dialogbroker` package. It converts types and errors; the documentation is in the stubs.
+
+// Keyword arguments are how Python spells options.
+#![allow(clippy::too_many_arguments)]
+
+mod activation;
+mod arguments;
+mod broker;
+mod calls;
+mod errors;
+mod logging;
+mod message;
+mod objects;
+mod results;
+mod transaction;
+
+use pyo3::prelude::*;
+
+/// An attribute of a Python module, looked up once.
+macro_rules! python {
+    ($py:expr, $module:literal, $name:literal) => {{
+        static CELL: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
+        CELL.import($py, $module, $name)
+    }};
+}
+pub(crate) use python;
+
+#[pymodule]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        activation::Activation,
+        broker::{Broker, open, open_for_testing, restore},
+        calls::Signal,
+        logging::stop_logging,
+        message::Message,
+        transaction::{Savepoint, Transaction},
+    };
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::logging::start();
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}
