@@ -5,7 +5,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "broker-py" / "python" / "dialogbroker"
 NEVER_WAITS = "transaction|in_database|cancel|view|activate|savepoint|committed|database"
-HEADER = '''# Made by tools/aio_stub.py from _native.pyi. Run `make generated` after changing either.
+HEADER = """# Made by tools/aio_stub.py from _native.pyi. Run `make generated` after changing either.
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from datetime import datetime
 from os import PathLike
@@ -36,7 +36,7 @@ async def restore(
     backup: str | PathLike[str], path: str | PathLike[str], option: BrokerOption | None = None
 ) -> None: ...
 
-'''
+"""
 REPLACEMENTS = {
     rf"def (?!(?:{NEVER_WAITS})\()": "async def ",
     r"__(enter|exit)__": r"__a\1__",

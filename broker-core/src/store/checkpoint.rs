@@ -10,6 +10,8 @@ use crate::model::{Result, ensure};
 
 /// A data file of this size is not worth compacting, however empty.
 const SMALL_FILE_BYTES: u64 = 24 << 20;
+const EMPTY_FILE_BYTES: u64 = 2 << 20;
+const NEARLY_FULL_BYTES: u64 = 256 << 20;
 /// Half-empty pages in a file that has just doubled make it four times its rows, with nothing to gain.
 const SPARSE_RATIO: u64 = 6;
 
@@ -63,10 +65,10 @@ impl Checkpointer {
     /// If most of the data file is free, copies its rows to a new one. Unlike redb's own compaction, this lets reads
     /// and commits go on, and gives way when `keep_going` says that a checkpoint is waiting.
     pub fn compact(&mut self, keep_going: impl Fn() -> bool) -> Result<Option<Checkpointed>> {
-        let live = self.base.mark.live_bytes;
-        if self.base.file_bytes()? <= SMALL_FILE_BYTES + SPARSE_RATIO * live
-            || self.disk.available()? <= SMALL_FILE_BYTES + 3 * live
-        {
+        let (live, available) = (self.base.mark.live_bytes, self.disk.available()?);
+        // On a disk that is nearly full even a small file matters, or draining it would never let sends in again.
+        let slack = if available < NEARLY_FULL_BYTES { EMPTY_FILE_BYTES } else { SMALL_FILE_BYTES };
+        if self.base.file_bytes()? <= slack + SPARSE_RATIO * live || available <= slack + 3 * live {
             return Ok(None);
         }
         let rows = Layers { active: Overlay::default(), frozen: None, base: self.base.snapshot()? };

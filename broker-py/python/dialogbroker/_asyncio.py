@@ -78,7 +78,7 @@ class Entering(Coroutine[Any, Any, T], Generic[T]):
     def send(self, value: Any) -> Any:
         return self._coroutine.send(value)
 
-    def throw(self, *exception: Any) -> Any:  # type: ignore[override]
+    def throw(self, *exception: Any) -> Any:
         return self._coroutine.throw(*exception)
 
     def close(self) -> None:
@@ -129,7 +129,9 @@ def start_task(coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
     return task
 
 
-def handle(handler: Callable[..., object], tx: Any, messages: Any, done: Callable[[BaseException | None], None]) -> None:
+def handle(
+    handler: Callable[..., object], tx: Any, messages: Any, done: Callable[[BaseException | None], None]
+) -> None:
     async def call() -> None:
         in_handler.set(True)
         try:

@@ -40,7 +40,9 @@ def handles_signals() -> bool:
 
 def finished(result: T) -> T:
     """Committing after a function that has not really run would lose its messages."""
-    if result is not None and (inspect.isawaitable(result) or inspect.isgenerator(result) or inspect.isasyncgen(result)):
+    if result is not None and (
+        inspect.isawaitable(result) or inspect.isgenerator(result) or inspect.isasyncgen(result)
+    ):
         getattr(result, "close", lambda: None)()
         raise TypeError(f"the function returned {result!r} instead of doing its work; see dialogbroker.aio")
     return result
@@ -71,7 +73,9 @@ def check_handler(handler: object, is_async: bool) -> None:
         raise TypeError("an async handler needs a broker from dialogbroker.aio")
 
 
-def handle(handler: Callable[..., object], tx: Any, messages: Any, done: Callable[[BaseException | None], None]) -> None:
+def handle(
+    handler: Callable[..., object], tx: Any, messages: Any, done: Callable[[BaseException | None], None]
+) -> None:
     try:
         finished(handler(tx, messages))
     except BaseException as exception:

@@ -199,7 +199,11 @@ class Broker:
         """Add XSD documents to a collection."""
     async def drop_schema_collection(self, name: str) -> None: ...
     async def create_message_type(
-        self, name: str, validation: _records.Validation = "none", schema: str | None = None, schema_collection: str | None = None
+        self,
+        name: str,
+        validation: _records.Validation = "none",
+        schema: str | None = None,
+        schema_collection: str | None = None,
     ) -> None: ...
     async def alter_message_type(
         self,
@@ -233,9 +237,13 @@ class Broker:
         max_bytes: int | None = None,
     ) -> None: ...
     async def drop_queue(self, name: str) -> None: ...
-    async def create_service(self, name: str, queue: str | None = None, contracts: Iterable[str] = ("DEFAULT",)) -> None:
+    async def create_service(
+        self, name: str, queue: str | None = None, contracts: Iterable[str] = ("DEFAULT",)
+    ) -> None:
         """Without `queue`, it gets a queue of the same name. `contracts` are those that it accepts as target."""
-    async def alter_service(self, name: str, queue: str | None = None, contracts: Iterable[str] | None = None) -> None: ...
+    async def alter_service(
+        self, name: str, queue: str | None = None, contracts: Iterable[str] | None = None
+    ) -> None: ...
     async def drop_service(self, name: str) -> None:
         """Destroy a service with its messages. The other side of each of its dialogs gets an Error."""
     async def create_priority(

@@ -1,0 +1,1 @@
+"""The benchmarks. Run them with `make bench`; docs/performance.md has the method and the figures."""

@@ -1,0 +1,99 @@
+"""Runs one piece of work from Python: on threads, in processes or as asyncio tasks."""
+
+import asyncio
+import itertools
+import multiprocessing
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.synchronize import Barrier
+
+import dialogbroker.aio
+
+from .queues import PEERS, Queue, shop
+from .work import Work
+
+Measured = tuple[float, list[list[float]]]
+
+
+def drive(queue: Queue, work: Work) -> list[float]:
+    rounds = work.messages // work.batch // work.workers
+    passes, each = (1, rounds) if work.backlog else (rounds, 1)
+    marks = [time.perf_counter()]
+    for _ in range(passes):
+        for _ in range(each):
+            queue.send()
+            marks.append(time.perf_counter())
+        for _ in range(each):
+            assert queue.receive() == work.batch * work.size
+            marks.append(time.perf_counter())
+    return [end - start for start, end in itertools.pairwise(marks)]
+
+
+def on_threads(peer: str, path: str, work: Work) -> Measured:
+    queues = [PEERS[peer](path, work) for _ in range(work.workers)]
+    with ThreadPoolExecutor(work.workers) as pool:
+        started = time.perf_counter()
+        times = list(pool.map(drive, queues, [work] * work.workers))
+        return time.perf_counter() - started, times
+
+
+def attached(peer: str, path: str, work: Work, ready: Barrier, results: "multiprocessing.Queue[list[float]]") -> None:
+    queue = PEERS[peer](path, work)
+    ready.wait()
+    results.put(drive(queue, work))
+
+
+def in_processes(peer: str, path: str, work: Work) -> Measured:
+    """This process owns the store and does no work, so every worker pays for the socket."""
+    _owner = PEERS[peer](path, work)
+    context = multiprocessing.get_context("spawn")
+    ready, results = context.Barrier(work.workers + 1), context.Queue()
+    workers = [context.Process(target=attached, args=(peer, path, work, ready, results)) for _ in range(work.workers)]
+    for worker in workers:
+        worker.start()
+    ready.wait()
+    started = time.perf_counter()
+    times = [results.get() for _ in workers]
+    seconds = time.perf_counter() - started
+    for worker in workers:
+        worker.join()
+    return seconds, times
+
+
+async def task(broker: dialogbroker.aio.Broker, work: Work) -> list[float]:
+    body, times = b"x" * work.size, []
+    dialog = await broker.run(lambda tx: tx.begin_dialog("Shop", "Billing"))
+    for _ in range(work.messages // work.batch // work.workers):
+        started = time.perf_counter()
+        async with broker.transaction() as tx:
+            await (tx.send_many(dialog, [body] * work.batch) if work.batch > 1 else tx.send(dialog, body))
+        sent = time.perf_counter()
+        async with broker.transaction() as tx:
+            messages = await tx.receive("Billing", work.batch, None)
+            assert sum(len(message.body) for message in messages) == work.batch * work.size
+        times += [sent - started, time.perf_counter() - sent]
+    return times
+
+
+def as_tasks(peer: str, path: str, work: Work) -> Measured:
+    if peer == "sqlite":
+        # SQLite has one writer at a time, so it does best with no tasks at all.
+        return on_threads(peer, path, work._replace(workers=1))
+
+    async def together() -> Measured:
+        with shop(path):
+            async with dialogbroker.aio.open(path) as broker:
+                started = time.perf_counter()
+                times = await asyncio.gather(*(task(broker, work) for _ in range(work.workers)))
+                return time.perf_counter() - started, times
+
+    return asyncio.run(together())
+
+
+if __name__ == "__main__":
+    way, peer, path, style, *numbers = sys.argv[1:]
+    measure = {"threads": on_threads, "processes": in_processes, "asyncio": as_tasks}[way]
+    seconds, each = measure(peer, path, Work(style, *map(int, numbers)))
+    times = sorted(taken for times in each for taken in times)
+    print(seconds, times[len(times) // 2], times[len(times) * 99 // 100])

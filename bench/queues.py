@@ -1,0 +1,97 @@
+"""The same two transactions, on the broker and on the baseline."""
+
+import sqlite3
+from typing import Protocol
+
+import dialogbroker
+
+from .work import Work
+
+
+class Queue(Protocol):
+    def __init__(self, path: str, work: Work) -> None: ...
+
+    def send(self) -> None:
+        """Commit one batch."""
+
+    def receive(self) -> int:
+        """Take one batch in a commit, and return the bytes that it read."""
+
+
+class Sqlite:
+    def __init__(self, path: str, work: Work) -> None:
+        self.connection = sqlite3.connect(path, timeout=600, isolation_level=None, check_same_thread=False)
+        self.connection.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
+            "CREATE TABLE IF NOT EXISTS queue (id INTEGER PRIMARY KEY, body BLOB)"
+        )
+        self.rows = [(b"x" * work.size,)] * work.batch
+
+    def send(self) -> None:
+        self.connection.execute("BEGIN IMMEDIATE")
+        self.connection.executemany("INSERT INTO queue (body) VALUES (?)", self.rows)
+        self.connection.execute("COMMIT")
+
+    def receive(self) -> int:
+        self.connection.execute("BEGIN IMMEDIATE")
+        rows = self.connection.execute("SELECT id, body FROM queue ORDER BY id LIMIT ?", (len(self.rows),)).fetchall()
+        self.connection.execute("DELETE FROM queue WHERE id <= ?", (rows[-1][0],))
+        self.connection.execute("COMMIT")
+        return sum(len(body) for _, body in rows)
+
+
+def shop(path: object) -> dialogbroker.Broker:
+    broker = dialogbroker.open(str(path))
+    broker.create_service("Shop")
+    broker.create_service("Billing")
+    return broker
+
+
+class Dialogs:
+    def __init__(self, path: str, work: Work) -> None:
+        self.broker, self.work, self.turn = self.open(path), work, 0
+        self.bodies = [b"x" * work.size] * work.batch
+        self.keys = [b"%d" % lane for lane in range(work.lanes)]
+        self.dialogs = self.broker.run(lambda tx: [tx.begin_dialog("Shop", "Billing") for _ in range(work.lanes)])
+
+    def open(self, path: str) -> dialogbroker.Broker:
+        return shop(path)
+
+    def send(self) -> None:
+        style, lanes, dialog = self.work.style, self.work.lanes, self.dialogs[self.turn % self.work.lanes]
+        with self.broker.transaction() as tx:
+            if style == "send":
+                for body in self.bodies:
+                    tx.send(dialog, body)
+            elif style == "send_many":
+                tx.send_many(dialog, self.bodies)
+            elif style == "post":
+                for body in self.bodies:
+                    tx.post("Billing", body)
+            elif style == "keyed":
+                for number, body in enumerate(self.bodies, self.turn * len(self.bodies)):
+                    tx.post("Billing", body, self.keys[number % lanes])
+            else:
+                for body in self.bodies:
+                    dialog = tx.begin_dialog("Shop", "Billing")
+                    tx.send(dialog, body)
+                    tx.end_conversation(dialog)
+        self.turn += 1
+
+    def receive(self) -> int:
+        left, size = self.work.batch, 0
+        with self.broker.transaction() as tx:
+            if self.work.style == "whole":
+                for _ in range(left):
+                    message, _ = tx.receive("Billing", 2, None)
+                    size += len(message.body)
+                    tx.end_conversation(message.dialog)
+                return size
+            while left:
+                for message in tx.receive("Billing", left, None):
+                    size += len(message.body)
+                    left -= 1
+        return size
+
+
+PEERS: dict[str, type[Queue]] = {"sqlite": Sqlite, "dialogbroker": Dialogs}

@@ -1,0 +1,74 @@
+"""A piece of work, and running it in a process of its own.
+
+A driver takes a peer, a path and the fields of `Work`. It prints three numbers: the seconds that the work took, and
+the median and 99th percentile of the seconds that a transaction took.
+"""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parent.parent
+PYTHON = [sys.executable, "-m", "bench.driver"]
+DRIVERS = {
+    "Rust": [str(ROOT / "target/release/broker-bench")],
+    "Python": [*PYTHON, "threads"],
+    "asyncio": [*PYTHON, "asyncio"],
+    "attached": [*PYTHON, "processes"],
+}
+
+
+class Work(NamedTuple):
+    """Each worker commits a batch and then receives one, or with `backlog` commits them all first."""
+
+    style: str = "send"
+    """send, send_many, post, keyed (a post with a key), or whole (a dialog for each message)."""
+    messages: int = 0
+    batch: int = 1
+    workers: int = 1
+    size: int = 256
+    lanes: int = 1
+    """The dialogs or keys that a worker takes in turn."""
+    backlog: int = 0
+
+
+class Timing(NamedTuple):
+    rate: float
+    median: float
+    tail: float
+    memory: int
+
+
+@contextlib.contextmanager
+def scratch() -> Iterator[Path]:
+    """A folder on the checkout's disk, since the system's temporary one may be in memory."""
+    with tempfile.TemporaryDirectory(dir=os.environ.get("BENCH_DIR", ROOT / "target")) as folder:
+        yield Path(folder)
+
+
+def run(interface: str, peer: str, work: Work) -> Timing:
+    with scratch() as folder:
+        command = [*DRIVERS[interface], peer, str(folder / "store"), *map(str, work)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT) as driver:
+            assert driver.stdout
+            printed = driver.stdout.read()
+            _, status, usage = os.wait4(driver.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    seconds, median, tail = map(float, printed.split())
+    done = work.messages - work.messages % (work.batch * work.workers)
+    return Timing(done / seconds, median, tail, usage.ru_maxrss << 10)
+
+
+def heading(*cells: str) -> None:
+    row(*cells)
+    print("|" + "---|" * len(cells))
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -1,0 +1,84 @@
+use broker_core::*;
+use fastrand::Rng;
+
+use crate::disk::SimulatedDisk;
+use crate::ledger::{audit, commit, options};
+
+#[test]
+fn after_any_one_failed_write_or_flush_the_store_recovers_and_no_outcome_is_misreported() {
+    let mut unknown_outcomes = 0;
+    for failing in 1.. {
+        let disk = SimulatedDisk::default();
+        disk.state().fails_at = Some(failing);
+        let broker = options().open_on(disk.shared()).or_else(|_| options().open_on(disk.shared())).unwrap();
+        let mut committed = 0;
+        while committed < 12 {
+            let outcome = commit(&broker, "a", committed + 1).map_err(|error| error.kind());
+            let found = if outcome.is_ok() { committed + 1 } else { audit(&broker, "a") };
+            match outcome {
+                Ok(()) => {}
+                Err(ErrorKind::CommitUnknown) => unknown_outcomes += 1,
+                Err(kind) => assert_eq!(found, committed, "operation {failing} gave {kind:?}, yet the commit is there"),
+            }
+            assert!((committed..=committed + 1).contains(&found));
+            committed = found;
+        }
+        let _ = broker.close();
+        let image = disk.state().after_power_loss(&mut Rng::with_seed(failing));
+        assert_eq!(audit(&options().open_on(image.shared()).unwrap(), "a"), 12, "operation {failing} failed");
+        if disk.state().operations < failing {
+            break;
+        }
+    }
+    assert!(unknown_outcomes >= 12);
+}
+
+/// Fills a store until it refuses. With `is_sudden`, something else takes all the free space first.
+fn fill(disk: &SimulatedDisk, is_sudden: bool) -> (Broker, usize) {
+    disk.state().capacity = Some(24 << 20);
+    let broker = Options::new().checkpoint_bytes(256 << 10).open_on(disk.shared()).unwrap();
+    broker.create_service("q").unwrap();
+    for sent in 0.. {
+        if is_sudden && sent == 1000 {
+            let mut state = disk.state();
+            state.capacity = Some(state.used());
+        }
+        if let Err(error) = broker.run(|tx| tx.post("q", Post::new(vec![7; 3000]).key("k"))) {
+            assert!(error.kind() == ErrorKind::Limit && error.to_string().contains("disk is full"), "{error}");
+            assert!(sent >= 1000);
+            return (broker, sent);
+        }
+    }
+    unreachable!()
+}
+
+#[test]
+fn a_full_disk_refuses_sends_and_still_lets_the_store_recover_drain_and_purge() {
+    for is_sudden in [false, true] {
+        let disk = SimulatedDisk::default();
+        let (_killed, sent) = fill(&disk, is_sudden);
+        let disk = {
+            let state = disk.state();
+            let image = state.after_kill();
+            image.state().capacity = state.capacity;
+            image
+        };
+        let broker = Options::new().checkpoint_bytes(256 << 10).open_on(disk.shared()).unwrap();
+        (0..500).for_each(|_| assert_eq!(broker.run(|tx| tx.receive("q", Receive::one())).unwrap().len(), 1));
+        assert_eq!(broker.purge(Purge::Queue("q".into())).unwrap() as usize, sent - 500);
+        disk.state().capacity = None;
+        broker.run(|tx| tx.post("q", "there is room again")).unwrap();
+        assert_eq!(broker.check().unwrap().messages, 1);
+    }
+}
+
+#[test]
+fn a_store_that_filled_its_disk_takes_sends_again_once_it_is_drained() {
+    let disk = SimulatedDisk::default();
+    let (broker, sent) = fill(&disk, false);
+    assert_eq!(broker.run(|tx| tx.receive("q", Receive::up_to(usize::MAX))).unwrap().len(), sent);
+    assert!((0..2000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        broker.run(|tx| tx.post("q", vec![7; 1 << 20])).is_ok()
+    }));
+}

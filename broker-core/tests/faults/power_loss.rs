@@ -1,0 +1,148 @@
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use broker_core::*;
+use fastrand::Rng;
+
+use crate::disk::SimulatedDisk;
+use crate::ledger::{audit, commit, options};
+
+const ACCOUNTS: [&str; 2] = ["a", "b"];
+type Acknowledged = Arc<[AtomicU64; 2]>;
+
+/// Runs `work`, and calls `inspect` with what power loss would leave after each of its writes in turn.
+fn lose_power_throughout(
+    disk: &SimulatedDisk,
+    seed: u64,
+    acknowledged: Acknowledged,
+    work: impl FnOnce() + Send,
+    mut inspect: impl FnMut(SimulatedDisk, [u64; 2]),
+) {
+    let (sender, images) = mpsc::sync_channel(8);
+    let mut random = Rng::with_seed(seed);
+    disk.state().observer = Some(Box::new(move |state| {
+        let _ =
+            sender.send((state.after_power_loss(&mut random), acknowledged.each_ref().map(|count| count.load(SeqCst))));
+    }));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            disk.state().observer = None;
+            outcome.unwrap();
+        });
+        images.into_iter().for_each(|(image, acknowledged)| inspect(image, acknowledged));
+    });
+}
+
+fn recover(disk: &SimulatedDisk, acknowledged: [u64; 2]) -> [u64; 2] {
+    let broker = options().open_on(disk.shared()).unwrap();
+    let found = ACCOUNTS.map(|account| audit(&broker, account));
+    let is_right = found.iter().zip(acknowledged).all(|(found, at_least)| (at_least..=at_least + 1).contains(found));
+    assert!(is_right, "{acknowledged:?} were acknowledged, and {found:?} are there");
+    found
+}
+
+#[test]
+fn power_loss_at_any_write_even_during_recovery_keeps_each_acknowledged_commit_whole_and_once() {
+    for seed in crate::seeds(2) {
+        let (disk, acknowledged) = (SimulatedDisk::default(), Acknowledged::default());
+        let work = || {
+            for numbers in [1..=20, 21..=30] {
+                let broker = options().open_on(disk.shared()).unwrap();
+                let run = |account, count: &AtomicU64| {
+                    for number in numbers.clone() {
+                        commit(&broker, account, number).unwrap();
+                        count.store(number, SeqCst);
+                    }
+                };
+                std::thread::scope(|scope| {
+                    scope.spawn(|| run(ACCOUNTS[0], &acknowledged[0]));
+                    run(ACCOUNTS[1], &acknowledged[1]);
+                });
+            }
+        };
+        let mut losses = 0;
+        lose_power_throughout(&disk, seed, acknowledged.clone(), work, |image, acknowledged| {
+            losses += 1;
+            if losses % 25 != seed % 25 {
+                recover(&image, acknowledged);
+                return;
+            }
+            let recovery = || _ = recover(&image, acknowledged);
+            lose_power_throughout(&image, losses, Arc::default(), recovery, |again, _| {
+                _ = recover(&again, acknowledged)
+            });
+        });
+        assert!(losses > 200, "only {losses} writes were tried");
+    }
+}
+
+#[test]
+fn power_loss_after_recovering_from_a_kill_undoes_nothing_that_the_recovery_showed() {
+    let disk = SimulatedDisk::default();
+    let (sender, images) = mpsc::channel();
+    let broker = options().open_on(disk.shared()).unwrap();
+    disk.state().observer = Some(Box::new(move |state| sender.send(state.after_kill()).unwrap()));
+    (1..=12).for_each(|number| commit(&broker, "a", number).unwrap());
+    broker.close().unwrap();
+    disk.state().observer = None;
+    for (seed, killed) in (0..).zip(images) {
+        let recovered = options().open_on(killed.shared()).unwrap();
+        let shown = audit(&recovered, "a");
+        let image = killed.state().after_power_loss(&mut Rng::with_seed(seed));
+        assert_eq!(recover(&image, [shown, 0]), [shown, 0]);
+    }
+}
+
+#[test]
+fn power_loss_during_compaction_keeps_everything() {
+    let disk = SimulatedDisk::default();
+    let broker = Options::new().open_on(disk.shared()).unwrap();
+    broker.run(|tx| tx.put("bulk", "k", vec![1; 26 << 20])).unwrap();
+    broker.close().unwrap();
+    let broker = Options::new().open_on(disk.shared()).unwrap();
+    (1..=4).for_each(|number| commit(&broker, "a", number).unwrap());
+    broker.close().unwrap();
+    let broker = Options::new().open_on(disk.shared()).unwrap();
+    broker.run(|tx| tx.delete("bulk", "k")).unwrap();
+    let before = disk.state().used();
+    lose_power_throughout(&disk, 0, Arc::default(), || broker.close().unwrap(), |image, _| _ = recover(&image, [4, 0]));
+    assert!(before - disk.state().used() > 20 << 20);
+}
+
+#[test]
+fn a_delayed_commit_survives_a_kill_at_once_and_power_loss_soon_after() {
+    let disk = SimulatedDisk::default();
+    let broker = Options::new().durability(Durability::Delayed).open_on(disk.shared()).unwrap();
+    let mut random = Rng::with_seed(0);
+    for number in 1..=30 {
+        commit(&broker, "a", number).unwrap();
+        let (killed, unpowered) = {
+            let state = disk.state();
+            (state.after_kill(), state.after_power_loss(&mut random))
+        };
+        assert_eq!(recover(&killed, [number, 0]), [number, 0]);
+        assert!(audit(&options().open_on(unpowered.shared()).unwrap(), "a") <= number);
+    }
+    assert!((0..3000).any(|_| {
+        std::thread::sleep(Duration::from_millis(1));
+        !disk.state().has_unflushed_writes()
+    }));
+    let unpowered = disk.state().after_power_loss(&mut random);
+    assert_eq!(recover(&unpowered, [30, 0]), [30, 0]);
+}
+
+#[test]
+fn damage_that_a_later_record_vouches_for_is_corruption_rather_than_a_torn_tail() {
+    let disk = SimulatedDisk::default();
+    let broker = Options::new().open_on(disk.shared()).unwrap();
+    (1..=4).for_each(|number| commit(&broker, "a", number).unwrap());
+    let damaged = |text| {
+        let image = disk.state().after_kill();
+        image.state().damage(text);
+        options().open_on(image.shared())
+    };
+    assert_eq!(damaged("<entry 2>").err().unwrap().kind(), ErrorKind::CorruptStore);
+    assert_eq!(audit(&damaged("<entry 4>").unwrap(), "a"), 3);
+}

@@ -1,0 +1,43 @@
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from support import declare
+
+import dialogbroker
+import dialogbroker.testing
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def broker(path):
+    with dialogbroker.open(path) as broker:
+        yield declare(broker)
+
+
+@pytest.fixture
+def clocked():
+    with dialogbroker.testing.open() as broker:
+        yield declare(broker)
+
+
+@pytest.fixture
+def start(path):
+    """Runs Python code in a process of its own, with the store's `path` defined. The process ends with the test."""
+    started = []
+
+    def start(code, *arguments, **options):
+        prelude = f"import os, sys, time, dialogbroker\npath = {str(path)!r}\n"
+        command = [sys.executable, "-u", "-c", prelude + textwrap.dedent(code), *map(str, arguments)]
+        started.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()

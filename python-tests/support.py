@@ -1,0 +1,45 @@
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def declare(broker):
+    broker.create_service("Shop")
+    broker.create_service("Billing")
+    return broker
+
+
+def order(broker, *bodies, **options):
+    with broker.transaction() as tx:
+        dialog = tx.begin_dialog("Shop", "Billing", **options)
+        tx.send_many(dialog, bodies)
+    return dialog
+
+
+def take(broker, queue="Billing", **options):
+    return broker.run(lambda tx: tx.receive(queue, top=1000, **options))
+
+
+def texts(messages):
+    return [message.text if message.kind == "application" else f"<{message.kind}>" for message in messages]
+
+
+def eventually(holds, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := holds()):
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.005)
+    return result
+
+
+def waiting(broker):
+    return sum(row["tasks_waiting"] for row in broker.view("dm_broker_queue_monitors"))
+
+
+def hear(process):
+    return process.stdout.readline().strip()
+
+
+def tell(process, line=""):
+    print(line, file=process.stdin, flush=True)
