@@ -18,14 +18,14 @@ Measured = tuple[float, list[list[float]]]
 
 def drive(queue: Queue, work: Work) -> list[float]:
     rounds = work.messages // work.batch // work.workers
-    passes, each = (1, rounds) if work.backlog else (rounds, 1)
+    passes, sends, take = (1, rounds, work.drain) if work.drain else (rounds, 1, work.batch)
     marks = [time.perf_counter()]
     for _ in range(passes):
-        for _ in range(each):
+        for _ in range(sends):
             queue.send()
             marks.append(time.perf_counter())
-        for _ in range(each):
-            assert queue.receive() == work.batch * work.size
+        for _ in range(sends * work.batch // take):
+            assert queue.receive(take) == take * work.size
             marks.append(time.perf_counter())
     return [end - start for start, end in itertools.pairwise(marks)]
 

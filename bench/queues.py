@@ -14,8 +14,8 @@ class Queue(Protocol):
     def send(self) -> None:
         """Commit one batch."""
 
-    def receive(self) -> int:
-        """Take one batch in a commit, and return the bytes that it read."""
+    def receive(self, count: int) -> int:
+        """Take `count` messages in a commit, and return the bytes that it read."""
 
 
 class Sqlite:
@@ -32,9 +32,9 @@ class Sqlite:
         self.connection.executemany("INSERT INTO queue (body) VALUES (?)", self.rows)
         self.connection.execute("COMMIT")
 
-    def receive(self) -> int:
+    def receive(self, count: int) -> int:
         self.connection.execute("BEGIN IMMEDIATE")
-        rows = self.connection.execute("SELECT id, body FROM queue ORDER BY id LIMIT ?", (len(self.rows),)).fetchall()
+        rows = self.connection.execute("SELECT id, body FROM queue ORDER BY id LIMIT ?", (count,)).fetchall()
         self.connection.execute("DELETE FROM queue WHERE id <= ?", (rows[-1][0],))
         self.connection.execute("COMMIT")
         return sum(len(body) for _, body in rows)
@@ -78,8 +78,8 @@ class Dialogs:
                     tx.end_conversation(dialog)
         self.turn += 1
 
-    def receive(self) -> int:
-        left, size = self.work.batch, 0
+    def receive(self, count: int) -> int:
+        left, size = count, 0
         with self.broker.transaction() as tx:
             if self.work.style == "whole":
                 for _ in range(left):

@@ -15,13 +15,13 @@ CASES = [
     ("16 threads, 1 per commit", Work(messages=8_000, workers=16), NATIVE),
     ("8 processes, 1 per commit", Work(messages=8_000, workers=8), ("attached",)),
     ("1,000 tasks, 1 per commit", Work(messages=20_000, workers=1000), ("asyncio",)),
-    ("2 million over 1,000 dialogs, then drained", Work("send", 2_000_000, 100, lanes=1000, backlog=1), NATIVE),
+    ("2 million over 1,000 dialogs, then drained", Work("send", 2_000_000, 100, lanes=1000, drain=100), NATIVE),
     ("64 KiB bodies, 10 per commit", Work(messages=6_000, batch=10, size=64 << 10), NATIVE),
     ("a whole dialog per message, 100 per commit", Work("whole", 100_000, 100), NATIVE),
     ("posts over 1,000 keys, 100 per commit", Work("keyed", 200_000, 100, lanes=1000), NATIVE),
     ("posts with no key, 100 per commit", Work("post", 200_000, 100), NATIVE),
     ("posts, 1 per commit", Work("post", 4_000), NATIVE),
-    ("posts to one key, 16 threads", Work("keyed", 8_000, workers=16), NATIVE),
+    ("16 threads posting to one key, then drained by 100", Work("keyed", 16_000, workers=16, drain=100), NATIVE),
 ]
 
 

@@ -24,7 +24,7 @@ DRIVERS = {
 
 
 class Work(NamedTuple):
-    """Each worker commits a batch and then receives one, or with `backlog` commits them all first."""
+    """Each worker commits a batch and then receives one, or commits them all and then takes `drain` at a time."""
 
     style: str = "send"
     """send, send_many, post, keyed (a post with a key), or whole (a dialog for each message)."""
@@ -34,7 +34,7 @@ class Work(NamedTuple):
     size: int = 256
     lanes: int = 1
     """The dialogs or keys that a worker takes in turn."""
-    backlog: int = 0
+    drain: int = 0
 
 
 class Timing(NamedTuple):

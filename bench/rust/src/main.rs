@@ -16,21 +16,21 @@ struct Work {
     workers: usize,
     size: usize,
     lanes: usize,
-    backlog: bool,
+    drain: usize,
 }
 
 /// Returns the seconds that each transaction took.
 fn drive(mut queue: impl Queue, work: &Work) -> Outcome<Vec<f64>> {
     let rounds = work.messages / work.batch / work.workers;
-    let (passes, each) = if work.backlog { (1, rounds) } else { (rounds, 1) };
+    let (passes, sends, take) = if work.drain > 0 { (1, rounds, work.drain) } else { (rounds, 1, work.batch) };
     let mut times = Vec::with_capacity(2 * rounds);
     for _ in 0..passes {
-        for step in 0..2 * each {
+        for step in 0..sends + sends * work.batch / take {
             let started = Instant::now();
-            if step < each {
+            if step < sends {
                 queue.send()?;
             } else {
-                assert_eq!(queue.receive()?, work.batch * work.size);
+                assert_eq!(queue.receive(take)?, take * work.size);
             }
             times.push(started.elapsed().as_secs_f64());
         }
@@ -56,8 +56,8 @@ fn main() -> Outcome {
         return Err("run this through `make bench`".into());
     };
     let numbers = numbers.iter().map(|number| number.parse()).collect::<Result<Vec<usize>, _>>()?;
-    let [messages, batch, workers, size, lanes, backlog] = numbers[..] else { return Err("too few numbers".into()) };
-    let work = Work { style: style.clone(), messages, batch, workers, size, lanes, backlog: backlog == 1 };
+    let [messages, batch, workers, size, lanes, drain] = numbers[..] else { return Err("too few numbers".into()) };
+    let work = Work { style: style.clone(), messages, batch, workers, size, lanes, drain };
     if peer == "sqlite" {
         return measure(&work, || Sqlite::open(path, &work));
     }

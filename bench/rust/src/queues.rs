@@ -10,8 +10,8 @@ use crate::{Outcome, Work};
 pub trait Queue {
     /// Commits one batch.
     fn send(&mut self) -> Outcome;
-    /// Takes one batch in a commit, and returns the bytes that it read.
-    fn receive(&mut self) -> Outcome<usize>;
+    /// Takes `count` messages in a commit, and returns the bytes that it read.
+    fn receive(&mut self, count: usize) -> Outcome<usize>;
 }
 
 pub struct Sqlite<'a> {
@@ -41,10 +41,10 @@ impl Queue for Sqlite<'_> {
         Ok(tx.commit()?)
     }
 
-    fn receive(&mut self) -> Outcome<usize> {
+    fn receive(&mut self, count: usize) -> Outcome<usize> {
         let tx = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let mut select = tx.prepare_cached("SELECT id, body FROM queue ORDER BY id LIMIT ?")?;
-        let (mut rows, mut last, mut bytes) = (select.query([self.work.batch])?, 0i64, 0);
+        let (mut rows, mut last, mut bytes) = (select.query([count])?, 0i64, 0);
         while let Some(row) = rows.next()? {
             last = row.get(0)?;
             bytes += row.get_ref(1)?.as_blob()?.len();
@@ -99,8 +99,8 @@ impl Queue for Dialogs<'_> {
         Ok(tx.commit()?)
     }
 
-    fn receive(&mut self) -> Outcome<usize> {
-        let (tx, mut left, mut bytes) = (self.broker.transaction(), self.work.batch, 0);
+    fn receive(&mut self, count: usize) -> Outcome<usize> {
+        let (tx, mut left, mut bytes) = (self.broker.transaction(), count, 0);
         let is_whole = self.work.style == "whole";
         while left > 0 {
             for message in tx.receive("Billing", Receive::up_to(left + usize::from(is_whole)).wait(Duration::MAX))? {

@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
-use arc_swap::ArcSwapOption;
 use futures_util::lock::Mutex;
 
 use super::link::{Link, closed};
-use crate::host::Fault;
+use crate::host::{Fault, lock};
 use crate::model::limits::{RECEIPT_RETENTION, check_duration};
 use crate::model::request::{Action, Query, Reply, Request, Step};
 use crate::model::{Error, ErrorKind, Failure, Name, Result, ensure, error};
@@ -38,18 +37,21 @@ pub(super) struct Session {
     /// Calls take turns.
     progress: Mutex<Progress>,
     /// The same connection, for a rollback that must not wait its turn.
-    connection: ArcSwapOption<Connection>,
+    connection: std::sync::Mutex<Option<Arc<Connection>>>,
     /// Set if its latest call was dropped unfinished, which makes dropping the transaction a cancellation too.
     was_cancelled: AtomicBool,
 }
 
-/// Tells the engine if a call is dropped before its answer is seen.
-struct OnCancel<'a>(Option<(&'a Connection, Action)>, &'a Session);
+/// Tells the engine if a call is dropped before its answer is seen: to take back the step with this number, or else to
+/// roll back.
+struct OnCancel<'a>(Option<(&'a Connection, Option<u64>)>, &'a Session);
 
 impl Drop for OnCancel<'_> {
     fn drop(&mut self) {
-        if let Some((connection, action)) = self.0.take().filter(|_| !self.1.link.is_inherited()) {
+        if let Some((connection, step)) = self.0.take().filter(|_| !self.1.link.is_inherited()) {
             self.1.was_cancelled.store(true, Ordering::Relaxed);
+            let tx = self.1.id;
+            let action = step.map_or(Action::Rollback { tx, failure: None }, |number| Action::Retract { tx, number });
             connection.tell(Request { database: Name::default(), action });
         }
     }
@@ -99,6 +101,10 @@ impl Session {
         self.status.compare_exchange(OPEN, status, Ordering::AcqRel, Ordering::Acquire).is_ok()
     }
 
+    fn current(&self) -> Option<Arc<Connection>> {
+        lock(&self.connection).clone()
+    }
+
     fn lost(&self) -> Error {
         if self.link.is_closed() {
             return closed();
@@ -120,31 +126,38 @@ impl Session {
         error
     }
 
-    pub async fn step(&self, database: Name, step: Step) -> Result<Reply> {
+    /// The request for a step, which [`step`](Self::step) numbers.
+    pub fn request(&self, database: Name, step: Step) -> Request {
+        let (tx, lock_timeout) = (self.id, self.lock_timeout);
+        Request { database, action: Action::Step { tx, number: 0, first: false, lock_timeout, step } }
+    }
+
+    pub async fn step(&self, request: &mut Request) -> Result<Reply> {
         self.check_open()?;
         let mut progress = self.progress.lock().await;
         self.check_open()?;
         progress.steps += 1;
         self.was_cancelled.store(false, Ordering::Relaxed);
-        let (tx, number, lock_timeout) = (self.id, progress.steps, self.lock_timeout);
-        let mut request = Request { database, action: Action::Step { tx, number, first: false, lock_timeout, step } };
+        let number = progress.steps;
         let mut lost = None;
         loop {
-            let Action::Step { first, step, .. } = &mut request.action else { unreachable!("it was made above") };
+            let Action::Step { first, step, number: numbered, .. } = &mut request.action else {
+                unreachable!("it is a step")
+            };
             let waits_since = step.timeout_mut().filter(|timeout| !timeout.is_zero()).map(|_| Instant::now());
             let is_repeatable = step.timeout_mut().is_some();
-            *first = progress.connection.is_none();
+            (*first, *numbered) = (progress.connection.is_none(), number);
             let Progress { connection, has_history, .. } = &mut *progress;
             let current = match connection {
                 Some(current) => current,
                 None => {
                     let current = self.link.connection(lost.as_ref()).await?;
-                    self.connection.store(Some(current.clone()));
+                    *lock(&self.connection) = Some(current.clone());
                     connection.insert(current)
                 }
             };
-            let mut on_cancel = OnCancel(Some((current, Action::Retract { tx, number })), self);
-            let outcome = current.call(&mut request).await;
+            let mut on_cancel = OnCancel(Some((current, Some(number))), self);
+            let outcome = current.call(request).await;
             on_cancel.0 = None;
             drop(on_cancel);
             if !self.is_open() {
@@ -217,7 +230,7 @@ impl Session {
         let started = receipt.map(|_| Instant::now());
         let action = Action::Commit { tx, receipt: receipt.map(|(_, slot)| slot) };
         // If it is dropped while it waits for room in the journal, it has not happened and never will.
-        let mut on_cancel = OnCancel(Some((connection, Action::Rollback { tx, failure: None })), self);
+        let mut on_cancel = OnCancel(Some((connection, None)), self);
         let outcome = connection.call(&mut Request { database: Name::default(), action }).await;
         on_cancel.0 = None;
         let (session, slot) = match (outcome, receipt) {
@@ -245,8 +258,8 @@ impl Session {
     pub async fn roll_back(&self, failure: Option<Failure>) -> Result<()> {
         check_duration("retry_after", failure.as_ref().and_then(|failure| failure.retry_after).unwrap_or_default())?;
         let is_ours = !self.link.is_inherited() && self.finish(FINISHED);
-        let Some(connection) = self.connection.load_full().filter(|_| is_ours) else { return Ok(()) };
-        let mut on_cancel = OnCancel(Some((&connection, Action::Rollback { tx: self.id, failure: None })), self);
+        let Some(connection) = is_ours.then(|| self.current()).flatten() else { return Ok(()) };
+        let mut on_cancel = OnCancel(Some((&connection, None)), self);
         let outcome = connection.call(&mut self.rollback_request(failure)).await;
         on_cancel.0 = None;
         if let Err(Fault::Error(error)) = outcome { Err(error) } else { Ok(()) }
@@ -256,7 +269,7 @@ impl Session {
     pub fn abandon(&self, failure: Option<Failure>) {
         if !self.link.is_inherited()
             && self.finish(FINISHED)
-            && let Some(connection) = self.connection.load_full()
+            && let Some(connection) = self.current()
         {
             connection.tell(self.rollback_request(failure));
         }
@@ -266,7 +279,7 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         if self.link.is_inherited() {
-            std::mem::forget(self.connection.swap(None));
+            std::mem::forget(std::mem::take(&mut self.connection));
         } else if self.is_open() {
             let failure = Failure::default().reason("its transaction was dropped without a commit");
             self.abandon((!self.was_cancelled.load(Ordering::Relaxed)).then_some(failure));

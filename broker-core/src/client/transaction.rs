@@ -40,8 +40,8 @@ impl<M: Mode> Transaction<M> {
     }
 
     pub(super) fn step<T: TryFrom<Reply, Error = Error>>(&self, step: Step) -> M::Output<T> {
-        let (session, database) = (self.session.clone(), self.database.clone());
-        M::run(async move { session.step(database, step).await?.try_into() })
+        let (session, mut request) = (self.session.clone(), self.session.request(self.database.clone(), step));
+        M::run(async move { session.step(&mut request).await?.try_into() })
     }
 
     fn look<T: TryFrom<Reply, Error = Error>>(&self, query: Query) -> M::Output<T> {

@@ -11,6 +11,8 @@ use crate::store::{Layers, Lsn, Store};
 const RUN_BYTES: usize = 48 << 10;
 /// A larger body has a row of its own, which is never copied or read just to get past it.
 const INLINE_BODY_BYTES: usize = 12 << 10;
+/// A first run this small stays in its fifo, so a short-lived lane takes one row rather than two.
+const INLINE_RUN_BYTES: usize = 640;
 
 /// The store's counters, which only grow.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -128,6 +130,37 @@ struct Stream {
     bytes: u64,
     /// The messages before each position have this many strikes. Positions rise and counts fall.
     strikes: Vec<(u64, u32)>,
+    /// Run 0 and the commit that wrote it, if that run has no row.
+    first_run: Option<(Bytes, Lsn)>,
+}
+
+impl Stream {
+    /// Moves the start forward, past messages with this many bytes.
+    fn advance(&mut self, to: Cursor, bytes: u64, store: &mut Store) {
+        for run in self.start.run..to.run {
+            if self.first_run.take().is_none() {
+                store.delete(keys::run(to.stream, run));
+            }
+        }
+        self.length -= to.position - self.start.position;
+        (self.start, self.bytes) = (to, self.bytes - bytes);
+        self.strikes.retain(|&(end, _)| end > to.position);
+    }
+}
+
+/// Messages that have been read from the front of a fifo.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub from: Cursor,
+    pub to: Cursor,
+    pub bytes: u64,
+    pub has_blobs: bool,
+}
+
+impl Span {
+    pub fn count(&self) -> u64 {
+        self.to.position - self.from.position
+    }
 }
 
 /// An empty fifo has no rows, and starts a new stream when it is next used.
@@ -147,8 +180,9 @@ impl Fifo {
         self.0.as_ref().map_or(0, |stream| stream.bytes)
     }
 
+    /// The rows that it takes.
     pub fn runs(&self) -> u64 {
-        self.0.as_ref().map_or(0, |stream| stream.runs - stream.start.run)
+        self.0.as_ref().map_or(0, |stream| stream.runs - stream.start.run - u64::from(stream.first_run.is_some()))
     }
 
     pub fn head(&self) -> Option<Head> {
@@ -163,7 +197,8 @@ impl Fifo {
         let Some(first) = records.first() else { return };
         let stream = self.0.get_or_insert_with(|| {
             let start = Cursor { stream: counters.next_row(), ..Cursor::default() };
-            Box::new(Stream { start, head: (&first.header).into(), runs: 0, length: 0, bytes: 0, strikes: Vec::new() })
+            let (runs, length, bytes, strikes, first_run) = Default::default();
+            Box::new(Stream { start, head: (&first.header).into(), runs, length, bytes, strikes, first_run })
         });
         let mut run = Vec::new();
         let mut records = records.into_iter();
@@ -176,10 +211,12 @@ impl Fifo {
             stream.bytes += record.length as u64;
             record.write_to(&mut run, store, counters);
             if run.len() >= RUN_BYTES || records.len() == 0 {
-                store.insert(
-                    keys::run(stream.start.stream, stream.runs),
-                    std::mem::take(&mut run).into_boxed_slice().into(),
-                );
+                if stream.runs == 0 && run.len() <= INLINE_RUN_BYTES {
+                    stream.first_run = Some((std::mem::take(&mut run).into(), store.lsn() + 1));
+                } else {
+                    let row = std::mem::take(&mut run).into_boxed_slice();
+                    store.insert(keys::run(stream.start.stream, stream.runs), row.into());
+                }
                 stream.runs += 1;
             }
         }
@@ -190,7 +227,10 @@ impl Fifo {
         let start = self.start().unwrap_or_default();
         // A cursor that a purge has overtaken is no place to read from. Its transaction will abort.
         let cursor = from.filter(|from| from.stream == start.stream && from.position >= start.position);
-        Reader { cursor: cursor.unwrap_or(start), end: start.position + self.len(), run: None, lsn: 0 }
+        let cursor = cursor.unwrap_or(start);
+        let (run, lsn) =
+            self.0.as_ref().filter(|_| cursor.run == 0).and_then(|stream| stream.first_run.clone()).unzip();
+        Reader { cursor, end: start.position + self.len(), run, lsn: lsn.unwrap_or_default() }
     }
 
     /// Removes messages from the front for as long as `wanted` says so.
@@ -198,23 +238,29 @@ impl Fifo {
         let mut reader = self.reader(None);
         let mut popped = Vec::new();
         let Some(stream) = &mut self.0 else { return Ok(popped) };
-        let first_run = stream.start.run;
+        let (mut to, mut bytes) = (stream.start, 0);
         while let Some(record) = reader.next(store.rows())? {
             if !wanted(&record) {
                 stream.head = (&record.header).into();
                 break;
             }
-            stream.start = reader.cursor;
-            stream.length -= 1;
-            stream.bytes -= record.length as u64;
+            (to, bytes) = (reader.cursor, bytes + record.length as u64);
             popped.push(record);
         }
-        for run in first_run..stream.start.run {
-            store.delete(keys::run(stream.start.stream, run));
-        }
-        stream.strikes.retain(|&(end, _)| end > stream.start.position);
+        stream.advance(to, bytes, store);
         self.0.take_if(|stream| stream.length == 0);
         Ok(popped)
+    }
+
+    /// Destroys a span at the front that has no blobs, without reading it again.
+    pub fn skip(&mut self, store: &mut Store, span: Span) -> Result<()> {
+        let next = self.reader(Some(span.to)).next(store.rows())?;
+        if let Some(stream) = &mut self.0 {
+            stream.advance(span.to, span.bytes, store);
+            stream.head = next.map_or(stream.head, |record| (&record.header).into());
+        }
+        self.0.take_if(|stream| stream.length == 0);
+        Ok(())
     }
 
     pub fn pop_first(&mut self, store: &mut Store, mut count: u64) -> Result<Vec<Record>> {

@@ -182,7 +182,7 @@ impl Engine {
             Action::Receipt { session, slot, tx } => Reply::Flag(self.has_receipt(*session, *slot, *tx)?),
             Action::Purge { what, progress } => {
                 let database = self.catalog.database(&request.database)?.id;
-                Reply::Purged(self.change(now, false, |change| change.purge(database, what, progress.clone()))?)
+                Reply::Purged(self.change(now, false, |change| change.purge(database, what, progress.clone()))?.into())
             }
             Action::AdvanceClock(_) | Action::Backup(_) | Action::Check => {
                 return Err(error!(Internal, "the engine was given a request that is the host's").into());

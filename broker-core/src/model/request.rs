@@ -196,15 +196,30 @@ replies! {
     Value(Option<Bytes>),
     Entries(Vec<(Bytes, Bytes)>),
     Savepoint(Savepoint),
-    Dialog(DialogInfo),
+    Dialog(Box<DialogInfo>),
     Dialogs(Vec<DialogInfo>),
-    Stats(Stats),
+    Stats(Box<Stats>),
     Rows(Page<Row>),
     Failed(Page<FailedMessage>),
-    Purged(PurgeProgress),
+    Purged(Box<PurgeProgress>),
     Checked(CheckReport),
     Time(Timestamp),
 }
+
+/// The larger answers are boxed, because every reply is moved several times.
+macro_rules! unboxed {
+    ($($type:ty),+) => {$(
+        impl TryFrom<Reply> for $type {
+            type Error = Error;
+
+            fn try_from(reply: Reply) -> Result<Self> {
+                Box::try_from(reply).map(|boxed| *boxed)
+            }
+        }
+    )+};
+}
+
+unboxed!(DialogInfo, Stats, PurgeProgress);
 
 impl Reply {
     pub const DONE: Self = Self::Done(());

@@ -143,6 +143,11 @@ impl Journal {
         self.files.iter().map(|file| file.capacity).sum()
     }
 
+    /// The size of the file in use.
+    pub fn room(&self) -> u64 {
+        self.files[(self.epoch % 2) as usize].capacity
+    }
+
     fn file(&mut self, epoch: u64) -> &mut File {
         &mut self.files[(epoch % 2) as usize]
     }

@@ -121,7 +121,11 @@ impl Store {
     }
 
     fn fullness(&self) -> u64 {
-        self.journal.used().max(self.layers.active.bytes() / 2) / self.checkpoint_bytes
+        // With no reserve left the journal may be unable to grow, so it has to make do with the files that it has.
+        let room = self.journal.room() / 3;
+        let is_confined = self.journal.used() > room && self.space.is_spent();
+        let limit = if is_confined { room.clamp(1, self.checkpoint_bytes) } else { self.checkpoint_bytes };
+        self.journal.used().max(self.layers.active.bytes() / 2) / limit
     }
 
     /// Whether commits will soon have to wait for the checkpoint in progress.

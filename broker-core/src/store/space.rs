@@ -58,6 +58,11 @@ impl Space {
         Ok(())
     }
 
+    /// Whether there is no reserve to fall back on.
+    pub fn is_spent(&self) -> bool {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).reserved == 0
+    }
+
     /// Gives up the reserve if `error` says that the disk is full. Returns whether the write is worth another try.
     pub fn release_for(&self, error: &io::Error) -> bool {
         if Error::from(io::Error::from(error.kind())).kind() != ErrorKind::Limit {

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::{Change, Open, aborted};
 use crate::engine::catalog::{Contract, Destination, EVENT_SERVICE, MessageType, Service};
-use crate::engine::fifo::{Cursor, Record};
+use crate::engine::fifo::{Record, Span};
 use crate::engine::lane::{ERRORS, Endpoint, Lane, MESSAGES, Parking};
 use crate::model::{Content, DialogError, DialogState, Error, Result, ids};
 
@@ -333,16 +333,19 @@ impl Change<'_> {
     }
 
     /// Removes received messages, or retains them.
-    pub fn take(&mut self, id: Uuid, part: usize, from: Cursor, count: u64) -> Result<()> {
-        let lane = self.open(id)?.filter(|lane| lane.inbox[part].start() == Some(from));
+    pub fn take(&mut self, id: Uuid, part: usize, span: Span) -> Result<()> {
+        let lane = self.open(id)?.filter(|lane| lane.inbox[part].start() == Some(span.from));
         let mut lane = lane.ok_or_else(|| aborted("a message that it received was purged or dropped"))?;
         let queue = self.catalog.queue_of(lane.service);
         let retains = queue.ok_or_else(|| aborted("a service that it received for was dropped"))?.retention;
-        let records = lane.inbox[part].pop_first(self.store, count)?;
         if retains && lane.endpoint.is_some() {
+            let records = lane.inbox[part].pop_first(self.store, span.count())?;
             self.push(&mut lane.retained[0], records);
-        } else {
+        } else if span.has_blobs {
+            let records = lane.inbox[part].pop_first(self.store, span.count())?;
             records.into_iter().for_each(|record| record.destroy(self.store));
+        } else {
+            lane.inbox[part].skip(self.store, span)?;
         }
         self.save(lane);
         Ok(())

@@ -128,12 +128,12 @@ impl Engine {
         let reply = match query {
             Query::Get { table, key } => Reply::Value(reader.rows.get(&table_key(database, table, key)?)?),
             Query::Scan { table, prefix } => Reply::Entries(reader.scan(own, table, prefix)?),
-            Query::Dialog(handle) => Reply::Dialog(reader.dialog(own, *handle)?),
+            Query::Dialog(handle) => Reply::Dialog(reader.dialog(own, *handle)?.into()),
             Query::Dialogs(group) => Reply::Dialogs(reader.dialogs(own, *group)?),
             Query::Peek { queue, limit, retained } => Reply::Messages(reader.peek(queue, *limit, *retained)?),
             Query::Quarantined { queue, from } => Reply::Failed(reader.quarantined(queue, from)?),
             Query::DeadLetters { from } => Reply::Failed(reader.dead_letters(from)?),
-            Query::Stats(queue) => Reply::Stats(self.stats(catalog.named::<Queue>(database, queue)?, now)?),
+            Query::Stats(queue) => Reply::Stats(self.stats(catalog.named::<Queue>(database, queue)?, now)?.into()),
             Query::View { view, from } => Reply::Rows(self.view(&reader, *view, from)?),
             Query::Now => Reply::Time(now),
         };

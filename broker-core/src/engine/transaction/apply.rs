@@ -51,7 +51,7 @@ impl Change<'_> {
                     })?;
                 }
                 Intent::Begin(lane) => self.begin(std::sync::Arc::unwrap_or_clone(lane))?,
-                Intent::Take { lane, part, from, count } => self.take(lane, part, from, count)?,
+                Intent::Take { lane, part, span } => self.take(lane, part, span)?,
                 Intent::Move { dialog, group } => {
                     let mut lane = self.open_dialog(dialog)?;
                     self.join(&mut lane, group)?;

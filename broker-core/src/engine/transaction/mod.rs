@@ -19,7 +19,7 @@ pub(super) use rows::table_key;
 
 use super::TxId;
 use super::catalog::{Catalog, Id};
-use super::fifo::Cursor;
+use super::fifo::{Cursor, Span};
 use super::held::Taken;
 use super::lane::Lane;
 use super::locks::Resource;
@@ -37,7 +37,7 @@ pub(super) enum Intent {
     Begin(Arc<Lane>),
     Send { dialog: Uuid, message: Outgoing },
     Post { service: Id, key: Option<Bytes>, message: Outgoing },
-    Take { lane: Uuid, part: usize, from: Cursor, count: u64 },
+    Take { lane: Uuid, part: usize, span: Span },
     Move { dialog: Uuid, group: Uuid },
     Timer { dialog: Uuid, due: Option<Timestamp> },
     End { dialog: Uuid, ending: Ending },

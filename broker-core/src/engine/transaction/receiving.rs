@@ -5,6 +5,7 @@ use uuid::Uuid;
 use super::steps::{Halt, Stepped, Stepper};
 use super::{Intent, Reach, Undo};
 use crate::engine::catalog::{Entry, Id, Queue, Shared};
+use crate::engine::fifo::Span;
 use crate::engine::held::Taken;
 use crate::engine::keys;
 use crate::engine::lane::{Lane, MESSAGES};
@@ -204,7 +205,7 @@ impl<'a> Stepper<'a> {
         let mut has_more = false;
         for (part, fifo) in lane.inbox.iter().enumerate().filter(|(_, fifo)| !fifo.is_empty()) {
             let mut reader = fifo.reader(cursors[part]);
-            let (from, bytes_before) = (reader.cursor, batch.bytes);
+            let (from, bytes_before, mut has_blobs) = (reader.cursor, batch.bytes, false);
             while batch.room > 0 && !reader.is_finished() {
                 let strikes = fifo.strikes_at(reader.cursor.position);
                 let goes_alone = batch.isolates && strikes > 0;
@@ -214,6 +215,7 @@ impl<'a> Stepper<'a> {
                 }
                 let rows = self.engine.store.rows();
                 let Some(record) = reader.next(rows)? else { break };
+                has_blobs |= record.blob.is_some();
                 let (header, body) = record.into_parts(rows)?;
                 batch.room = if goes_alone { 0 } else { batch.room - 1 };
                 batch.bytes += body.len();
@@ -223,13 +225,15 @@ impl<'a> Stepper<'a> {
                 reader.lsn = if strikes > 0 || part != MESSAGES { self.engine.store.lsn() } else { reader.lsn };
             }
             has_more |= !reader.is_finished();
-            let count = reader.cursor.position - from.position;
+            let span = Span { from, to: reader.cursor, bytes: (batch.bytes - bytes_before) as u64, has_blobs };
+            let count = span.count();
             if count > 0 {
-                self.shows = self.shows.max(reader.lsn);
-                self.tx.intend(Intent::Take { lane: lane.id, part, from, count }, 0)?;
+                // A backup keeps the commit numbers of the store that it was taken from.
+                self.shows = self.shows.max(reader.lsn.min(self.engine.store.lsn()));
+                self.tx.intend(Intent::Take { lane: lane.id, part, span }, 0)?;
                 self.tx.edit_lane(lane.id).cursors[part] = Some(reader.cursor);
                 if queue.is_limited() {
-                    self.tx.add_load(queue.id, -(count as i64), -((batch.bytes - bytes_before) as i64));
+                    self.tx.add_load(queue.id, -(count as i64), -(span.bytes as i64));
                 }
                 self.note_taken(
                     queue.id,

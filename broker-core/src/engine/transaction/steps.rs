@@ -5,6 +5,7 @@ use std::task::Waker;
 
 use super::{Intent, Transaction, Undo};
 use crate::engine::catalog::{Catalog, Editor, Id};
+use crate::engine::fifo::Span;
 use crate::engine::locks::{Attempt, Resource};
 use crate::engine::waiters::Interest;
 use crate::engine::{Answer, Engine, Stall, TxId};
@@ -124,7 +125,7 @@ impl Engine {
             return;
         };
         for intent in &tx.intents[tx.before_last_step.intents.min(tx.intents.len())..] {
-            if let Intent::Take { from, .. } = intent {
+            if let Intent::Take { span: Span { from, .. }, .. } = intent {
                 tx.reaches.entry(from.stream).and_modify(|reach| reach.taken.end = from.position);
             }
         }
