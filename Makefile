@@ -1,12 +1,15 @@
 # Every target sets up what it needs, given Rust, Python 3.10 or later and a C compiler.
 PYTHON ?= python3
 VENV := .venv/bin
+PREFIX ?= /usr/local
+export DOTNET_CLI_TELEMETRY_OPTOUT = 1
+export DOTNET_NOLOGO = 1
 RUST_SOURCES := Cargo.lock $(shell find broker-* -path '*/src/*' -type f -o -name Cargo.toml)
 PYTHON_SOURCES := pyproject.toml $(shell find broker-py/python -name '*.py' -o -name '*.pyi')
 
-.PHONY: demo test lint rust-tests python-tests generated bench seeds wheel
+.PHONY: demo test lint rust-tests python-tests generated bench seeds chaos install nuget library
 
-demo: wheel
+demo: .venv/wheel-dev
 	$(VENV)/python examples/orders.py
 
 test: lint rust-tests python-tests
@@ -20,28 +23,43 @@ lint: .venv/tools
 	tools/generate --check
 
 rust-tests:
-	cargo test --locked --workspace --exclude broker-py --exclude broker-bench
+	cargo test --locked --workspace $(addprefix --exclude broker-,py ffi bench header)
 
-python-tests: wheel
-	$(VENV)/pytest -q
+# These drive the C and .NET tests too.
+python-tests: .venv/wheel-dev
+	cargo build --locked -p broker-ffi
+	$(VENV)/pytest -q -rs
 
 generated: .venv/tools
 	tools/generate
 
 # `make bench ONLY="throughput latency"` runs some sections, and `ONLY=throughput:posts` some rows of one.
-bench: wheel
+bench: .venv/wheel-release library
 	cargo build --locked --release -p broker-bench
+	$(CC) -O2 -pthread -Iinclude bench/c/driver.c -Ltarget/release -ldialogbroker -Wl,-rpath,$(CURDIR)/target/release -o target/release/c-driver
+	dotnet build bench/dotnet --configuration Release --disable-build-servers --verbosity quiet --output target/release/dotnet-driver
 	$(VENV)/python -m bench $(ONLY)
 
 SEEDS ?= 100000
 seeds:
 	DIALOGBROKER_SEEDS=$(SEEDS) cargo test --locked --release -p broker-core --test faults
 
-wheel: .venv/wheel
+KILLS ?= 1000
+chaos: .venv/wheel-release library
+	DIALOGBROKER_BUILD=release DIALOGBROKER_KILLS=$(KILLS) $(VENV)/pytest -qs -k money
 
-.venv/wheel: .venv/tools $(RUST_SOURCES) $(PYTHON_SOURCES)
-	rm -f dist/*.whl
-	$(VENV)/maturin build --locked --release --quiet --out dist
+library:
+	cargo build --locked --release -p broker-ffi
+
+install: library
+	broker-ffi/install/install target/release "$(PREFIX)"
+
+nuget: library
+	dotnet pack dotnet/DialogBroker --disable-build-servers --output dist
+
+.venv/wheel-dev .venv/wheel-release: .venv/wheel-%: .venv/tools $(RUST_SOURCES) $(PYTHON_SOURCES)
+	rm -f dist/*.whl .venv/wheel-*
+	$(VENV)/maturin build --locked --profile $* --quiet --out dist
 	$(VENV)/pip install --quiet --force-reinstall --no-index dist/*.whl
 	touch $@
 

@@ -17,6 +17,8 @@ ROOT = Path(__file__).parent.parent
 PYTHON = [sys.executable, "-m", "bench.driver"]
 DRIVERS = {
     "Rust": [str(ROOT / "target/release/broker-bench")],
+    "C": [str(ROOT / "target/release/c-driver")],
+    "C#": ["dotnet", str(ROOT / "target/release/dotnet-driver/Driver.dll")],
     "Python": [*PYTHON, "threads"],
     "asyncio": [*PYTHON, "asyncio"],
     "attached": [*PYTHON, "processes"],

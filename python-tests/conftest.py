@@ -3,7 +3,10 @@ import sys
 import textwrap
 
 import pytest
+
 from support import declare
+
+pytest_plugins = ["native"]
 
 import dialogbroker
 import dialogbroker.testing

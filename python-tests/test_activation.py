@@ -2,6 +2,7 @@ import logging
 import threading
 
 import pytest
+
 from support import eventually, order, take, texts
 
 

@@ -4,11 +4,11 @@ import os
 import random
 
 import pytest
-from support import hear, texts
 
 import dialogbroker
 import dialogbroker.testing
 from dialogbroker import aio
+from support import hear, texts
 
 
 @pytest.fixture(params=["owner", "attached"])

@@ -5,9 +5,9 @@ import uuid
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from support import order, take, texts
 
 import dialogbroker
+from support import order, take, texts
 
 
 def test_a_message_describes_itself(broker):

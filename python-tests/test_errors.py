@@ -3,9 +3,9 @@ import uuid
 from datetime import timedelta
 
 import pytest
-from support import order, take, texts
 
 import dialogbroker as db
+from support import order, take, texts
 
 CALLS = [
     (lambda tx, d: tx.begin_dialog("Shoop", "Billing"), db.NotFoundError, "Shoop"),

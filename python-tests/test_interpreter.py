@@ -7,9 +7,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import eventually, hear, order, take, texts, waiting
 
 import dialogbroker
+from support import eventually, hear, order, take, texts, waiting
 
 
 def test_other_threads_run_while_one_waits_and_closing_ends_the_wait(broker):

@@ -11,9 +11,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import declare, eventually, hear, order, take, tell, texts, waiting
 
 import dialogbroker
+from support import declare, eventually, hear, order, take, tell, texts, waiting
 
 OWNER = """
     broker = dialogbroker.open(path)

@@ -132,3 +132,28 @@ impl Row {
         self.0.iter().find(|(name, _)| name == column).map(|(_, value)| value)
     }
 }
+
+/// A [`Row`], from its columns' names and values.
+#[macro_export]
+macro_rules! row {
+    ($($column:ident: $value:expr),+ $(,)?) => {
+        $crate::Row(vec![$(($crate::Name::new_static(stringify!($column).trim_start_matches("r#")), $value.into())),+])
+    };
+}
+
+impl From<DialogInfo> for Row {
+    fn from(info: DialogInfo) -> Self {
+        row! {
+            handle: info.handle,
+            conversation_id: info.conversation_id,
+            group: info.group,
+            state: info.state.as_str(),
+            is_initiator: info.is_initiator,
+            service: info.service,
+            far_service: info.far_service,
+            contract: info.contract,
+            priority: info.priority,
+            transmission_status: info.transmission_status,
+        }
+    }
+}

@@ -21,6 +21,7 @@ use super::{Answer, Engine, TxId};
 use crate::model::ids::{self, Role};
 use crate::model::request::{Page, Query, Reply};
 use crate::model::{DialogInfo, DialogState, Name, Result, Row, Stats, Timestamp, View, error};
+use crate::row;
 use crate::store::{Key, Layers};
 
 /// A page of a listing holds about this many rows, or this many bytes of bodies.
@@ -168,14 +169,6 @@ impl Engine {
         Ok(Stats { oldest_age: arrivals.into_iter().min().map(|oldest| now.since(oldest)), ..self.counts(queue) })
     }
 }
-
-/// A row of a view, from its columns' names and values.
-macro_rules! row {
-    ($($column:ident: $value:expr),+ $(,)?) => {
-        $crate::model::Row(vec![$(($crate::model::Name::new_static(stringify!($column).trim_start_matches("r#")), $value.into())),+])
-    };
-}
-use row;
 
 /// Every object belongs to the one principal that there is.
 const OWNER: i64 = 1;

@@ -1,0 +1,259 @@
+// What the C library promises. It runs under AddressSanitizer, so each test also shows that nothing leaks.
+#define _POSIX_C_SOURCE 200809L
+#include <math.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <time.h>
+
+#include "support.h"
+
+static dialogbroker_broker *broker;
+static dialogbroker_tx *tx;
+static dialogbroker_batch *batch;
+static dialogbroker_id dialog;
+static sem_t signalled;
+
+static void renew(void) {
+    dialogbroker_tx_free(tx);
+    OK(dialogbroker_begin(broker, &tx));
+}
+
+static void commit(void) {
+    OK(dialogbroker_tx_commit(tx, NULL));
+    renew();
+}
+
+static void order(const char *body) {
+    OK(dialogbroker_tx_begin_dialog(tx, "Shop", "Billing", NULL, &dialog, NULL));
+    OK(dialogbroker_tx_send(tx, dialog, text(body), NULL, NULL));
+    commit();
+}
+
+static const dialogbroker_message *take(const char *queue) {
+    dialogbroker_receive_options options = {sizeof options, .top = 100, .timeout = 30};
+    dialogbroker_batch_free(batch);
+    OK(dialogbroker_tx_receive(tx, queue, &options, &batch, NULL));
+    EXPECT(dialogbroker_batch_count(batch) > 0);
+    return dialogbroker_batch_get(batch, 0);
+}
+
+static dialogbroker_stats stats(void) {
+    dialogbroker_stats stats;
+    OK(dialogbroker_get_stats(broker, "Billing", &stats, NULL));
+    return stats;
+}
+
+static void a_message_arrives_with_all_that_was_sent(void) {
+    dialogbroker_header header = {text("trace"), text("é")};
+    dialogbroker_outgoing post = {sizeof post, .is_text = true, .headers = &header, .header_count = 1,
+                                  .key = text("ada"), .dedupe_id = text("1")};
+    bool is_new;
+    OK(dialogbroker_tx_post(tx, "Billing", text("größe"), &post, &is_new, NULL));
+    EXPECT(is_new);
+    OK(dialogbroker_tx_post(tx, "Billing", text("again"), &post, &is_new, NULL));
+    EXPECT(!is_new);
+    commit();
+    const dialogbroker_message *message = take("Billing");
+    EXPECT(is(message->body, "größe") && is(message->key, "ada") && is(message->headers[0].value, "é"));
+    EXPECT(message->encoding == DIALOGBROKER_ENCODING_UTF8 && message->attempts == 1 && !message->far_service);
+    EXPECT(!strcmp(message->service, "Billing") && !dialogbroker_batch_get(batch, 1));
+}
+
+static void freeing_a_transaction_rolls_it_back_and_an_error_reads_as_text(void) {
+    order("one");
+    take("Billing");
+    renew();
+    const dialogbroker_message *message = take("Billing");
+    EXPECT(message->attempts == 2);
+    OK(dialogbroker_tx_end_conversation_with_error(tx, message->dialog, 17, "no stock", NULL));
+    commit();
+    message = take("Shop");
+    EXPECT(message->kind == DIALOGBROKER_KIND_ERROR && message->error_code == 17);
+    dialogbroker_buffer *xml;
+    OK(dialogbroker_batch_text(batch, 0, &xml));
+    EXPECT(strstr(dialogbroker_buffer_get(xml).data, "<Description>no stock</Description>"));
+    dialogbroker_buffer_free(xml);
+}
+
+static void tables_savepoints_and_views_work(void) {
+    dialogbroker_savepoint *point;
+    dialogbroker_rows *rows;
+    dialogbroker_cursor *cursor;
+    dialogbroker_buffer *value;
+    OK(dialogbroker_tx_put(tx, "t", text("a"), text("kept"), NULL));
+    OK(dialogbroker_tx_savepoint(tx, &point, NULL));
+    OK(dialogbroker_tx_put(tx, "t", text("b"), text("undone"), NULL));
+    OK(dialogbroker_tx_rollback_to(tx, point, NULL));
+    dialogbroker_savepoint_free(point);
+    OK(dialogbroker_tx_scan(tx, "t", text(""), &rows, NULL));
+    EXPECT(dialogbroker_rows_count(rows) == 1 && is(dialogbroker_rows_get(rows, 0, "value")->bytes, "kept"));
+    EXPECT(!dialogbroker_rows_get(rows, 0, "nothing") && !dialogbroker_rows_at(rows, SIZE_MAX, 0));
+    dialogbroker_rows_free(rows);
+    order("one");
+    OK(dialogbroker_get(broker, "t", text("b"), &value, NULL));
+    EXPECT(!value);
+    OK(dialogbroker_view(broker, "conversation_endpoints", &cursor));
+    OK(dialogbroker_cursor_next(cursor, &rows, NULL));
+    EXPECT(dialogbroker_rows_count(rows) == 2 && is(dialogbroker_rows_get(rows, 1, "state")->bytes, "CO"));
+    dialogbroker_rows_free(rows);
+    OK(dialogbroker_cursor_next(cursor, &rows, NULL));
+    EXPECT(!rows);
+    dialogbroker_cursor_free(cursor);
+}
+
+static void misuse_is_an_error_that_names_the_cause(void) {
+    dialogbroker_queue_options queue = {0};
+    dialogbroker_outgoing options = {sizeof options, .is_text = true};
+    EXPECT(dialogbroker_tx_commit(NULL, NULL) == DIALOGBROKER_INVALID_ARGUMENT);
+    EXPECT(dialogbroker_create_queue(broker, NULL, NULL, NULL) == DIALOGBROKER_INVALID_ARGUMENT);
+    EXPECT(dialogbroker_create_queue(broker, "\xff", NULL, NULL) && strstr(dialogbroker_last_error(), "UTF-8"));
+    EXPECT(dialogbroker_create_queue(broker, "q", &queue, NULL) && strstr(dialogbroker_last_error(), "size"));
+    EXPECT(dialogbroker_tx_post(tx, "Billing", text("\xff"), &options, NULL, NULL) == DIALOGBROKER_INVALID_ARGUMENT);
+    EXPECT(dialogbroker_tx_post(tx, "Billing", (dialogbroker_slice){NULL, 1}, NULL, NULL, NULL));
+    EXPECT(dialogbroker_tx_post(tx, "Billing", (dialogbroker_slice){"", SIZE_MAX}, NULL, NULL, NULL) == DIALOGBROKER_LIMIT);
+    EXPECT(dialogbroker_tx_receive(tx, "Billing", NULL, NULL, NULL) == DIALOGBROKER_INVALID_ARGUMENT);
+    EXPECT(dialogbroker_tx_begin_timer(tx, dialog, NAN, NULL) == DIALOGBROKER_INVALID_ARGUMENT);
+    EXPECT(dialogbroker_tx_post(tx, "Biling", text(""), NULL, NULL, NULL) == DIALOGBROKER_NOT_FOUND);
+    EXPECT(dialogbroker_last_error_number() == 8423 && strstr(dialogbroker_last_error(), "Biling"));
+    OK(dialogbroker_tx_commit(tx, NULL));
+    EXPECT(dialogbroker_tx_post(tx, "Billing", text(""), NULL, NULL, NULL) == DIALOGBROKER_CLOSED);
+}
+
+static void options_from_an_earlier_release_are_read_no_further_than_their_size(void) {
+    size_t size = offsetof(dialogbroker_queue_options, poison);
+    void *options = malloc(size);
+    memcpy(options, &(dialogbroker_queue_options){size, .enabled = DIALOGBROKER_OFF}, size);
+    OK(dialogbroker_alter_queue(broker, "Billing", options, NULL));
+    EXPECT(!stats().enabled);
+    free(options);
+}
+
+static dialogbroker_status outcome;
+
+static void *wait_for_ever(void *call) {
+    dialogbroker_receive_options options = {sizeof options, .timeout = INFINITY};
+    outcome = dialogbroker_tx_receive(tx, "Billing", &options, &batch, call);
+    return NULL;
+}
+
+static pthread_t start_waiting(dialogbroker_call *call) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, wait_for_ever, call);
+    nanosleep(&(struct timespec){.tv_nsec = 30000000}, NULL);
+    return thread;
+}
+
+static void a_wait_ends_when_it_is_cancelled_or_the_broker_closes(void) {
+    dialogbroker_call *call = dialogbroker_call_new(NULL, NULL);
+    pthread_t thread = start_waiting(call);
+    dialogbroker_call_cancel(call);
+    pthread_join(thread, NULL);
+    EXPECT(outcome == DIALOGBROKER_CANCELLED);
+    dialogbroker_call_free(call);
+    thread = start_waiting(NULL);
+    OK(dialogbroker_close(broker, NULL));
+    pthread_join(thread, NULL);
+    EXPECT(outcome == DIALOGBROKER_CLOSED);
+}
+
+static void complete(void *context, dialogbroker_status status) {
+    *(dialogbroker_status *)context = status;
+    sem_post(&signalled);
+}
+
+static void a_completion_is_told_when_a_wait_ends(void) {
+    dialogbroker_status told;
+    dialogbroker_tx *sender;
+    dialogbroker_call *call = dialogbroker_call_new(complete, &told);
+    wait_for_ever(call);
+    EXPECT(outcome == DIALOGBROKER_PENDING);
+    dialogbroker_call_free(call);
+    OK(dialogbroker_begin(broker, &sender));
+    OK(dialogbroker_tx_post(sender, "Billing", text("wake"), NULL, NULL, NULL));
+    OK(dialogbroker_tx_commit(sender, NULL));
+    dialogbroker_tx_free(sender);
+    sem_wait(&signalled);
+    EXPECT(told == DIALOGBROKER_OK && is(dialogbroker_batch_get(batch, 0)->body, "wake"));
+}
+
+static const char *refuse(void *context, const dialogbroker_tx *tx, const dialogbroker_batch *batch) {
+    return context && tx && batch ? "out of stock" : NULL;
+}
+
+static void release(void *context) {
+    free(context);
+    sem_post(&signalled);
+}
+
+static void note_quarantine(void *context, int level, const char *message) {
+    if (level == 2 && strstr(message, "quarantined: out of stock")) sem_post(context);
+}
+
+static void a_failing_handler_ends_in_quarantine_and_in_the_log(void) {
+    dialogbroker_activate_options options = {sizeof options, .handler = refuse, .backoff = -0.0,
+                                             .context = malloc(1), .release = release};
+    dialogbroker_activation *activation;
+    dialogbroker_set_logger(note_quarantine, &signalled);
+    OK(dialogbroker_activate(broker, "Billing", &options, &activation, NULL));
+    order("teapot");
+    sem_wait(&signalled);
+    dialogbroker_set_logger(NULL, NULL);
+    OK(dialogbroker_activation_stop(activation, true, NULL));
+    dialogbroker_activation_free(activation);
+    sem_wait(&signalled);
+    OK(dialogbroker_quarantined(broker, "Billing", 10, &batch, NULL));
+    const dialogbroker_message *failed = dialogbroker_batch_get(batch, 0);
+    EXPECT(!strcmp(failed->reason, "out of stock") && failed->attempts == 5);
+    OK(dialogbroker_retry(broker, &failed->id, 1, NULL));
+    EXPECT(stats().ready == 1);
+}
+
+static dialogbroker_work *started;
+
+static void start(void *context, const dialogbroker_tx *tx, const dialogbroker_batch *batch, dialogbroker_work *work) {
+    *(const dialogbroker_tx **)context = tx;
+    dialog = dialogbroker_batch_get(batch, 0)->dialog;
+    started = work;
+    sem_post(&signalled);
+}
+
+static void an_asynchronous_handler_commits_when_its_work_is_finished(void) {
+    const dialogbroker_tx *lent;
+    dialogbroker_activate_options options = {sizeof options, .async_handler = start, .context = &lent};
+    order("teapot");
+    OK(dialogbroker_activate(broker, "Billing", &options, NULL, NULL));
+    sem_wait(&signalled);
+    OK(dialogbroker_tx_send(lent, dialog, text("paid"), NULL, NULL));
+    dialogbroker_work_finish(started, NULL);
+    EXPECT(is(take("Shop")->body, "paid"));
+}
+
+int main(void) {
+    void (*tests[])(void) = {
+        a_message_arrives_with_all_that_was_sent,
+        freeing_a_transaction_rolls_it_back_and_an_error_reads_as_text,
+        tables_savepoints_and_views_work,
+        misuse_is_an_error_that_names_the_cause,
+        options_from_an_earlier_release_are_read_no_further_than_their_size,
+        a_wait_ends_when_it_is_cancelled_or_the_broker_closes,
+        a_completion_is_told_when_a_wait_ends,
+        a_failing_handler_ends_in_quarantine_and_in_the_log,
+        an_asynchronous_handler_commits_when_its_work_is_finished,
+    };
+    sem_init(&signalled, 0, 0);
+    for (size_t index = 0; index < sizeof tests / sizeof *tests; index++) {
+        char path[32];
+        snprintf(path, sizeof path, "%zu.broker", index);
+        OK(dialogbroker_open(path, NULL, &broker, NULL));
+        OK(dialogbroker_create_service(broker, "Shop", NULL, NULL));
+        OK(dialogbroker_create_service(broker, "Billing", NULL, NULL));
+        renew();
+        tests[index]();
+        OK(dialogbroker_close(broker, NULL));
+        dialogbroker_batch_free(batch);
+        dialogbroker_tx_free(tx);
+        dialogbroker_free(broker);
+        broker = NULL, tx = NULL, batch = NULL;
+    }
+    return 0;
+}
