@@ -89,7 +89,7 @@ def activation(path: Path) -> str:
     with shop(path) as broker:
         shares = {
             top: median(seconds(by_hand, count, top) / seconds(activated, count, top) for _ in range(7))
-            for count, top in [(3_000, 1), (30_000, 100)]
+            for count, top in [(3_000, 1), (300_000, 100)]
         }
     return ", ".join(f"{share:.0%} with top={top}" for top, share in shares.items())
 
@@ -140,6 +140,7 @@ def interrupt(path: Path) -> str:
         pressed.append(now())
         os.kill(os.getpid(), signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     pressed: list[float] = []
     times = []
     with shop(path) as broker:

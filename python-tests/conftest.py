@@ -1,15 +1,17 @@
+import signal
 import subprocess
 import sys
 import textwrap
 
 import pytest
 
+import dialogbroker
+import dialogbroker.testing
 from support import declare
 
 pytest_plugins = ["native"]
-
-import dialogbroker
-import dialogbroker.testing
+# A shell starts a background job with Ctrl-C ignored, which the processes that tests start would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -43,6 +43,7 @@ mod store;
 
 pub use bytes::Bytes;
 pub use client::*;
+pub use host::unblock;
 pub use model::*;
 pub use store::{Disk, DiskFile, Scratch};
 pub use uuid::Uuid;

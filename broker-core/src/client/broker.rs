@@ -202,6 +202,13 @@ impl<M: Mode> Broker<M> {
         M::run(self.ask(Action::Check))
     }
 
+    /// Waits until any object of the store has changed since `version`, and returns the new version. With `None` it
+    /// returns the present one. It may return when nothing has changed, after a takeover.
+    pub fn catalog_change(&self, version: Option<u64>) -> M::Output<u64> {
+        let tx = self.transaction().into_mode::<Async>();
+        M::run(async move { tx.step(Step::AwaitCatalog { version, timeout: Duration::MAX }).await })
+    }
+
     /// The broker's time.
     pub fn now(&self) -> M::Output<Timestamp> {
         self.look(Query::Now)

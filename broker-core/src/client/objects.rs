@@ -45,7 +45,7 @@ macro_rules! drops {
 impl<M: Mode> Broker<M> {
     /// Makes any change to the catalog.
     pub fn define(&self, ddl: Ddl) -> M::Output<()> {
-        self.commit_step(move || Step::Define(Box::new(ddl.clone())))
+        self.commit_step(move || Step::Define(Box::new(ddl.clone()), None))
     }
 
     described_objects! {

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::link::Link;
 use super::session::Session;
-use super::{Blocking, Mode};
+use super::{Async, Blocking, Listing, Mode};
 use crate::model::request::{Query, Reply, Step};
 use crate::model::*;
 
@@ -156,7 +156,39 @@ impl<M: Mode> Transaction<M> {
 
     /// Creates, alters or drops an object as part of this transaction.
     pub fn define(&self, ddl: Ddl) -> M::Output<()> {
-        self.step(Step::Define(Box::new(ddl)))
+        self.step(Step::Define(Box::new(ddl), None))
+    }
+
+    /// The same, with the text of the statement for event notifications.
+    pub fn define_as(&self, ddl: Ddl, statement: impl Into<Name>) -> M::Output<()> {
+        self.step(Step::Define(Box::new(ddl), Some(statement.into())))
+    }
+
+    /// Like [`get`](Self::get), but takes no lock, so another transaction may change the value meanwhile.
+    pub fn get_unlocked(&self, table: impl Into<Name>, key: impl Into<Body>) -> M::Output<Option<Bytes>> {
+        self.look(Query::Get { table: table.into(), key: key.into().bytes })
+    }
+
+    /// Takes the next `count` numbers from a counter that starts at 0, and returns the first. It takes no lock, and a
+    /// rollback does not give them back.
+    pub fn take_numbers(&self, table: impl Into<Name>, key: impl Into<Body>, count: u64) -> M::Output<u64> {
+        self.step(Step::TakeNumbers { table: table.into(), key: key.into().bytes, count })
+    }
+
+    /// Like [`Broker::peek`](super::Broker::peek), as it would be if this transaction had committed.
+    pub fn peek(&self, queue: impl Into<Name>, limit: usize, retained: bool) -> M::Output<Vec<Message>> {
+        self.look(Query::Peek { queue: queue.into(), limit, retained })
+    }
+
+    /// Like [`Broker::view`](super::Broker::view), as it would be if this transaction had committed.
+    pub fn view(&self, view: View) -> Listing<Row, M> {
+        let tx = self.clone().into_mode::<Async>();
+        Listing::new(move |from| tx.look(Query::View { view, from }))
+    }
+
+    /// The name of the database that it works in.
+    pub fn database(&self) -> &str {
+        &self.database
     }
 
     /// Marks a point to roll back to.

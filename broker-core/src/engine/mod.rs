@@ -91,7 +91,7 @@ struct Unsettled {
 pub(crate) struct Engine {
     pub store: Store,
     catalog: Arc<Catalog>,
-    /// The last commit that changed the catalog.
+    /// No later commit has changed the catalog.
     catalog_lsn: Lsn,
     ids: IdSource,
     counters: Counters,
@@ -122,7 +122,7 @@ impl Engine {
         let (held, was_held) = Held::new(held);
         let mut engine = Self {
             catalog: Arc::new(Catalog::load(rows)?),
-            catalog_lsn: 0,
+            catalog_lsn: store.lsn(),
             ids: IdSource::new(seed),
             counters: keys::load(rows, &Space::Counters.key())?.unwrap_or_default(),
             tallies,

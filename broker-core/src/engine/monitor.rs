@@ -62,7 +62,7 @@ impl Engine {
         self.monitors.retain(|&queue, _| catalog.get::<Queue>(queue).is_some_and(|queue| queue.enabled));
         self.monitors.values_mut().for_each(|monitor| (monitor.notifies, monitor.look_at) = (false, None));
         for notification in catalog.every::<EventNotification>() {
-            if let Some(queue) = notification.queue.filter(|_| notification.events.contains(&QUEUE_ACTIVATION.into())) {
+            if let Some(queue) = notification.queue.filter(|&queue| notification.activates(queue)) {
                 self.monitors.entry(queue).or_default().notifies = true;
             }
         }

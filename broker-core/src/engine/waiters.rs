@@ -14,6 +14,7 @@ pub(super) enum Interest {
     /// Any group of a queue.
     Queue(Id),
     Group(Id, Uuid),
+    Catalog,
     /// The lock table keeps the order.
     Lock,
 }

@@ -15,7 +15,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use uuid::Uuid;
 
-pub(crate) use patience::{Patience, block_on, block_until, lock, spawn, unblock};
+pub use patience::unblock;
+pub(crate) use patience::{Patience, block_on, block_until, lock, spawn};
 pub(crate) use requests::Fault;
 
 use crate::engine::{Engine, HELD_BYTES, Session};

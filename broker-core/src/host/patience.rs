@@ -87,7 +87,7 @@ pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<
 }
 
 /// Runs slow work on a thread of its own, so that the caller can wait in any way it likes, or give up.
-pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub async fn unblock<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let (sender, receiver) = futures_channel::oneshot::channel();
     spawn("task", move || drop(sender.send(contain_panic(ErrorKind::Internal, "the broker failed", work))))?;
     receiver.await.unwrap_or_else(|_| Err(error!(Internal, "a background task was lost")))

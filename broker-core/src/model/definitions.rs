@@ -69,6 +69,12 @@ specs! {
         max_messages: u64 = u64,
         /// The most bytes of bodies that it holds, or 0 for no limit.
         max_bytes: u64 = u64,
+        /// The T-SQL procedure that it activates. An empty name clears all three activation settings.
+        procedure: Name = impl Into<Name>,
+        /// Whether that procedure is run.
+        activation: bool = bool,
+        /// The most copies of it that run at once.
+        max_readers: i64 = i64,
     }
 
     /// A service.
@@ -155,15 +161,43 @@ pub enum Definition {
     EventNotification(EventNotificationSpec),
 }
 
+impl Definition {
+    pub(crate) fn identity(&self) -> (ObjectKind, &Name) {
+        match self {
+            Self::Database(spec) => (ObjectKind::Database, &spec.name),
+            Self::SchemaCollection(name, _) => (ObjectKind::SchemaCollection, name),
+            Self::MessageType(spec) => (ObjectKind::MessageType, &spec.name),
+            Self::Contract(name, _) => (ObjectKind::Contract, name),
+            Self::Queue(spec) => (ObjectKind::Queue, &spec.name),
+            Self::Service(spec) => (ObjectKind::Service, &spec.name),
+            Self::Priority(spec) => (ObjectKind::Priority, &spec.name),
+            Self::Route(spec) => (ObjectKind::Route, &spec.name),
+            Self::Topic(name) => (ObjectKind::Topic, name),
+            Self::EventNotification(spec) => (ObjectKind::EventNotification, &spec.name),
+        }
+    }
+}
+
 /// A change to the catalog.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Ddl {
     /// Creates the object unless the same one exists. The settings of a queue or database that exists are applied.
     Create(Definition),
+    /// Creates the object, and fails if its name is taken.
+    CreateNew(Definition),
     /// Changes an object that exists.
     Alter(Definition),
     /// Removes an object.
     Drop(ObjectKind, Name),
+    /// Changes nothing, but tells event notifications about an object that is kept outside the catalog.
+    Announce {
+        /// `CREATE`, `ALTER` or `DROP`.
+        verb: Name,
+        /// `TABLE`, `PROCEDURE` or `TRIGGER`.
+        object_type: Name,
+        /// The object.
+        name: Name,
+    },
     /// Adds a service to a topic, or takes it off.
     Subscription {
         /// The topic.

@@ -42,6 +42,10 @@ pub enum ErrorKind {
     Unavailable,
     /// A handler failed under `run_until_idle`.
     HandlerFailed,
+    /// A T-SQL script failed.
+    Sql,
+    /// The token or certificate is not accepted, or does not allow the call.
+    Denied,
     /// A fault in the broker itself. The store recovers as after a crash.
     Internal,
 }

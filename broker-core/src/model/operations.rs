@@ -61,6 +61,8 @@ pub struct Outgoing {
     pub delay: Option<Duration>,
     /// Its headers.
     pub headers: Headers,
+    /// Whether a body that breaks its type fails the dialog when it is delivered, as in SQL Server, rather than the send.
+    pub is_validated_on_delivery: bool,
 }
 
 impl Outgoing {

@@ -78,8 +78,8 @@ pub struct CheckReport {
     pub messages: u64,
 }
 
-/// A cell of a view.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A cell of a view or a result set, or a parameter of a script.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Value {
     /// No value.
     Null,
@@ -87,6 +87,10 @@ pub enum Value {
     Bool(bool),
     /// A number.
     Int(i64),
+    /// A floating-point number.
+    Float(f64),
+    /// An exact number, as its digits.
+    Decimal(Name),
     /// Text.
     Text(Name),
     /// Bytes.
@@ -108,7 +112,7 @@ macro_rules! value_from {
 }
 
 value_from!(bool => Bool, i64 => Int, i32 => Int, u32 => Int, u8 => Int, Bytes => Bytes, Uuid => Uuid);
-value_from!(Timestamp => Time, &str => Text, String => Text, Name => Text);
+value_from!(f64 => Float, Timestamp => Time, &str => Text, String => Text, Name => Text);
 
 impl From<u64> for Value {
     fn from(value: u64) -> Self {
@@ -123,7 +127,7 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 }
 
 /// A row of a view: its columns' names and values, in order.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row(pub Vec<(Name, Value)>);
 
 impl Row {

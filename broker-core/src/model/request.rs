@@ -62,7 +62,18 @@ pub(crate) enum Action {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Step {
-    Define(Box<Ddl>),
+    /// With the text of the statement, for event notifications.
+    Define(Box<Ddl>, Option<Name>),
+    /// Waits until the catalog is no longer at this version, and gives its version.
+    AwaitCatalog {
+        version: Option<u64>,
+        timeout: Duration,
+    },
+    TakeNumbers {
+        table: Name,
+        key: Bytes,
+        count: u64,
+    },
     Begin(Box<DialogSpec>),
     Send {
         dialog: Uuid,
@@ -125,7 +136,7 @@ impl Step {
     pub fn timeout_mut(&mut self) -> Option<&mut Duration> {
         match self {
             Self::Receive { options, .. } => Some(&mut options.timeout),
-            Self::GetGroup { timeout, .. } => Some(timeout),
+            Self::GetGroup { timeout, .. } | Self::AwaitCatalog { timeout, .. } => Some(timeout),
             _ => None,
         }
     }
@@ -190,6 +201,7 @@ replies! {
     Done(()),
     Flag(bool),
     Count(usize),
+    Number(u64),
     Handle(Uuid),
     Group(Option<Uuid>),
     Messages(Vec<Message>),

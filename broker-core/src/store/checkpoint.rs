@@ -65,10 +65,11 @@ impl Checkpointer {
     /// If most of the data file is free, copies its rows to a new one. Unlike redb's own compaction, this lets reads
     /// and commits go on, and gives way when `keep_going` says that a checkpoint is waiting.
     pub fn compact(&mut self, keep_going: impl Fn() -> bool) -> Result<Option<Checkpointed>> {
-        let (live, available) = (self.base.mark.live_bytes, self.disk.available()?);
+        let (live, available) =
+            (self.base.mark.live_bytes, self.disk.available()?.saturating_add(self.space.reserved()));
         // On a disk that is nearly full even a small file matters, or draining it would never let sends in again.
         let slack = if available < NEARLY_FULL_BYTES { EMPTY_FILE_BYTES } else { SMALL_FILE_BYTES };
-        if self.base.file_bytes()? <= slack + SPARSE_RATIO * live || available <= slack + 3 * live {
+        if self.base.file_bytes()? <= slack + SPARSE_RATIO * live || available <= slack / 2 + 3 * live {
             return Ok(None);
         }
         let rows = Layers { active: Overlay::default(), frozen: None, base: self.base.snapshot()? };

@@ -123,7 +123,7 @@ impl Store {
     fn fullness(&self) -> u64 {
         // With no reserve left the journal may be unable to grow, so it has to make do with the files that it has.
         let room = self.journal.room() / 3;
-        let is_confined = self.journal.used() > room && self.space.is_spent();
+        let is_confined = self.journal.used() > room && self.space.reserved() == 0;
         let limit = if is_confined { room.clamp(1, self.checkpoint_bytes) } else { self.checkpoint_bytes };
         self.journal.used().max(self.layers.active.bytes() / 2) / limit
     }

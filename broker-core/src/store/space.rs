@@ -58,9 +58,9 @@ impl Space {
         Ok(())
     }
 
-    /// Whether there is no reserve to fall back on.
-    pub fn is_spent(&self) -> bool {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).reserved == 0
+    /// The bytes that there are to fall back on.
+    pub fn reserved(&self) -> u64 {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).reserved
     }
 
     /// Gives up the reserve if `error` says that the disk is full. Returns whether the write is worth another try.

@@ -2,19 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use broker_core::{Disk, DiskFile, Scratch};
 use fastrand::Rng;
 
 const SECTOR: usize = 512;
+const BLOCK: usize = 4096;
 
 /// Whatever lies past `bytes` is zeros.
 #[derive(Clone, Default)]
 struct Contents {
     bytes: Vec<u8>,
     size: usize,
-    allocated: usize,
+    /// Which blocks take space. The rest are holes.
+    blocks: Vec<bool>,
 }
 
 #[derive(Clone)]
@@ -31,18 +34,29 @@ impl Contents {
                 let end = offset + bytes.len();
                 self.bytes.resize(self.bytes.len().max(end), 0);
                 self.bytes[offset..end].copy_from_slice(bytes);
-                self.size = self.size.max(end);
+                self.allocate(offset..end);
             }
             Edit::Resize(size) => {
                 self.bytes.truncate(size);
-                (self.size, self.allocated) = (size, self.allocated.min(size));
+                self.blocks.truncate(size.div_ceil(BLOCK));
+                self.size = size;
             }
-            Edit::Allocate(size) => (self.size, self.allocated) = (self.size.max(size), self.allocated.max(size)),
+            Edit::Allocate(size) => self.allocate(0..size),
         }
     }
 
+    fn allocate(&mut self, range: Range<usize>) {
+        self.size = self.size.max(range.end);
+        self.blocks.resize(self.size.div_ceil(BLOCK), false);
+        self.blocks[range.start / BLOCK..range.end.div_ceil(BLOCK)].fill(true);
+    }
+
+    fn holes_in(&self, range: Range<usize>) -> usize {
+        (range.start / BLOCK..range.end.div_ceil(BLOCK)).filter(|&block| self.blocks.get(block) != Some(&true)).count()
+    }
+
     fn used(&self) -> usize {
-        self.bytes.len().max(self.allocated)
+        BLOCK * self.blocks.iter().filter(|&&is_used| is_used).count()
     }
 }
 
@@ -231,9 +245,9 @@ impl Disk for SimulatedDisk {
 struct SimulatedFile(SimulatedDisk, usize);
 
 impl SimulatedFile {
-    fn edit(&self, reaches: usize, edit: Edit) -> io::Result<()> {
+    fn edit(&self, covers: Range<usize>, edit: Edit) -> io::Result<()> {
         let mut state = self.0.state();
-        let growth = reaches.saturating_sub(state.files[self.1].current.used());
+        let growth = BLOCK * state.files[self.1].current.holes_in(covers);
         if growth > 0 && state.capacity.is_some_and(|capacity| state.used() + growth > capacity) {
             return Err(io::ErrorKind::StorageFull.into());
         }
@@ -263,15 +277,15 @@ impl DiskFile for SimulatedFile {
     }
 
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        self.edit(offset as usize + bytes.len(), Edit::Write(offset as usize, bytes.to_vec()))
+        self.edit(offset as usize..offset as usize + bytes.len(), Edit::Write(offset as usize, bytes.to_vec()))
     }
 
     fn resize(&self, size: u64) -> io::Result<()> {
-        self.edit(0, Edit::Resize(size as usize))
+        self.edit(0..0, Edit::Resize(size as usize))
     }
 
     fn allocate(&self, size: u64) -> io::Result<()> {
-        self.edit(size as usize, Edit::Allocate(size as usize))
+        self.edit(0..size as usize, Edit::Allocate(size as usize))
     }
 
     fn flush(&self) -> io::Result<()> {

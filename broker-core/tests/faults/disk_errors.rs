@@ -35,7 +35,7 @@ fn after_any_one_failed_write_or_flush_the_store_recovers_and_no_outcome_is_misr
 
 /// Fills a store until it refuses. With `is_sudden`, something else takes all the free space first.
 fn fill(disk: &SimulatedDisk, is_sudden: bool) -> (Broker, usize) {
-    disk.state().capacity = Some(24 << 20);
+    disk.state().capacity = Some(16 << 20);
     let broker = Options::new().checkpoint_bytes(256 << 10).open_on(disk.shared()).unwrap();
     broker.create_service("q").unwrap();
     for sent in 0.. {
@@ -77,8 +77,9 @@ fn a_store_that_filled_its_disk_takes_sends_again_once_it_is_drained() {
     let disk = SimulatedDisk::default();
     let (broker, sent) = fill(&disk, false);
     assert_eq!(broker.run(|tx| tx.receive("q", Receive::up_to(usize::MAX))).unwrap().len(), sent);
-    assert!((0..2000).any(|_| {
+    let attempts = (0..1000).map(|_| {
         std::thread::sleep(std::time::Duration::from_millis(10));
-        broker.run(|tx| tx.post("q", vec![7; 1 << 20])).is_ok()
-    }));
+        broker.run(|tx| tx.post("q", vec![7; 1 << 20]))
+    });
+    attempts.enumerate().find(|(number, outcome)| outcome.is_ok() || *number == 999).unwrap().1.unwrap();
 }

@@ -14,8 +14,9 @@ use crate::store::Key;
 /// A change to an object, for event notifications.
 #[derive(Clone)]
 pub(in crate::engine) struct DdlEvent {
-    pub verb: &'static str,
-    pub kind: ObjectKind,
+    pub verb: Name,
+    /// As event names spell it, such as `MESSAGE_TYPE`.
+    pub kind: Name,
     pub database: Id,
     pub name: Name,
 }
@@ -64,7 +65,21 @@ impl Editor {
     pub fn apply(&mut self, ddl: &Ddl) -> Result<()> {
         let (definition, alter) = match ddl {
             Ddl::Create(definition) => (definition, false),
+            Ddl::CreateNew(definition) => {
+                self.refuse_if_taken(definition)?;
+                (definition, false)
+            }
             Ddl::Alter(definition) => (definition, true),
+            Ddl::Announce { verb, object_type, name } => {
+                let event = DdlEvent {
+                    verb: verb.clone(),
+                    kind: object_type.clone(),
+                    database: self.database,
+                    name: name.clone(),
+                };
+                self.events.extend((!self.catalog.is_empty::<EventNotification>()).then_some(event));
+                return Ok(());
+            }
             Ddl::Drop(kind, name) => return self.drop_object(*kind, name),
             Ddl::Subscription { topic, service, subscribed } => return self.subscribe(topic, service, *subscribed),
         };
@@ -83,6 +98,21 @@ impl Editor {
             Definition::Topic(name) => self.define::<Topic>(name, &(), alter),
             Definition::EventNotification(spec) => self.define::<EventNotification>(&spec.name, spec, alter),
         }
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !(self.writes.is_empty() && self.sweeps.is_empty() && self.events.is_empty())
+    }
+
+    fn refuse_if_taken(&self, definition: &Definition) -> Result<()> {
+        let (kind, name) = definition.identity();
+        let (scope, number) = match kind {
+            ObjectKind::Database => (SHARED, 1801),
+            ObjectKind::Priority => (self.database, 33303),
+            _ => (self.database, 2714),
+        };
+        let taken = || error!(AlreadyExists, "there is already a {} {name:?}", kind.noun()).numbered(number);
+        if self.catalog.has(kind, scope, name) { Err(taken()) } else { Ok(()) }
     }
 
     fn scope<T: Object>(&self) -> Id {
@@ -143,7 +173,12 @@ impl Editor {
 
     pub(super) fn record<T: Object>(&mut self, verb: &'static str, entry: &Entry<T>) {
         let database = if T::KIND == ObjectKind::Database { entry.id } else { entry.database };
-        self.events.push(DdlEvent { verb, kind: T::KIND, database, name: entry.name.clone() });
+        self.events.push(DdlEvent {
+            verb: verb.into(),
+            kind: T::KIND.as_str().to_ascii_uppercase().into(),
+            database,
+            name: entry.name.clone(),
+        });
     }
 
     pub(super) fn put<T: Object>(&mut self, entry: Entry<T>) {

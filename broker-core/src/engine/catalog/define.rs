@@ -8,7 +8,9 @@ use super::*;
 use crate::engine::change::{Sweep, check_events};
 use crate::engine::xml::Schemas;
 use crate::model::ids::{self, Role};
-use crate::model::limits::{DEAD_LETTER_RETENTION, MAX_NAME_CHARS, MAX_REMOTE_NAME_CHARS, check_duration, check_name};
+use crate::model::limits::{
+    DEAD_LETTER_RETENTION, MAX_NAME_CHARS, MAX_READERS, MAX_REMOTE_NAME_CHARS, check_duration, check_name,
+};
 use crate::model::{
     BrokerOption, DatabaseSpec, EventNotificationSpec, MessageTypeSpec, PrioritySpec, QueueSpec, RouteSpec, SentBy,
     ServiceSpec, Validation, ensure, system,
@@ -164,8 +166,20 @@ impl Definable for Queue {
 
     fn build(_: &mut Editor, spec: &QueueSpec, old: Option<&Entry<Self>>) -> Result<Self> {
         ensure!(spec.max_attempts != Some(0), InvalidArgument, "max_attempts must be at least 1");
-        let old = old.map(|old| old.object.clone()).unwrap_or_default();
+        let mut old = old.map(|old| old.object.clone()).unwrap_or_default();
+        if spec.procedure.as_ref().is_some_and(|name| name.is_empty()) {
+            (old.procedure, old.is_activated, old.max_readers) = Default::default();
+        }
+        let procedure = spec.procedure.clone().filter(|name| !name.is_empty()).or(old.procedure);
+        let (is_activated, max_readers) =
+            (spec.activation.unwrap_or(old.is_activated), spec.max_readers.unwrap_or(old.max_readers.into()));
+        ensure!(procedure.is_some() || !is_activated, InvalidArgument 9614, "queue {:?} has no procedure to activate", spec.name);
+        let in_range = (0..=MAX_READERS as i64).contains(&max_readers);
+        ensure!(in_range, InvalidArgument 187, "a queue's readers run from 0 to {MAX_READERS}, not {max_readers}");
         Ok(Self {
+            procedure,
+            is_activated,
+            max_readers: max_readers as u32,
             enabled: spec.enabled.unwrap_or(old.enabled),
             retention: spec.retention.unwrap_or(old.retention),
             poison: spec.poison.unwrap_or(old.poison),
@@ -182,6 +196,8 @@ impl Definable for Queue {
 
     fn changed(editor: &mut Editor, _: Option<&Entry<Self>>, new: &Entry<Self>) -> Result<()> {
         ensure!(!new.name.starts_with('#'), InvalidArgument, "the name of queue {:?} cannot start with #", new.name);
+        let is_notified = editor.catalog.every::<EventNotification>().any(|it| it.activates(new.id));
+        ensure!(!new.is_activated || !is_notified, InvalidArgument 9717, "queue {:?} has a QUEUE_ACTIVATION notification, so it cannot have a procedure too", new.name);
         editor.catalog.has_limits |= new.is_limited();
         Ok(())
     }
@@ -349,5 +365,13 @@ impl Definable for EventNotification {
             "all_databases": self.all_databases,
             "broker id": self.broker_id,
         }
+    }
+
+    fn changed(editor: &mut Editor, _: Option<&Entry<Self>>, new: &Entry<Self>) -> Result<()> {
+        let queue = new
+            .queue
+            .and_then(|id| editor.catalog.get::<Queue>(id))
+            .filter(|it| it.is_activated && new.activates(it.id));
+        queue.map_or(Ok(()), |queue| Err(error!(InvalidArgument 9718, "queue {:?} activates a procedure, so it cannot have QUEUE_ACTIVATION too", queue.name)))
     }
 }

@@ -110,6 +110,12 @@ macro_rules! tables {
         }
 
         impl Catalog {
+            fn has(&self, kind: ObjectKind, database: Id, name: &Name) -> bool {
+                match kind {
+                    $(ObjectKind::$type => self.find::<$type>(database, name).is_some(),)+
+                }
+            }
+
             fn insert_stored(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
                 match key.get(1) {
                     None => self.last_id = keys::decode(value)?,

@@ -84,6 +84,9 @@ pub(in crate::engine) struct Queue {
     pub max_attempts: u32,
     pub max_messages: u64,
     pub max_bytes: u64,
+    pub procedure: Option<Name>,
+    pub is_activated: bool,
+    pub max_readers: u32,
     pub services: Vec<Id>,
 }
 
@@ -96,6 +99,9 @@ impl Default for Queue {
             max_attempts: 5,
             max_messages: 0,
             max_bytes: 0,
+            procedure: None,
+            is_activated: false,
+            max_readers: 0,
             services: Vec::new(),
         }
     }
@@ -162,4 +168,10 @@ pub(in crate::engine) struct EventNotification {
     pub all_databases: bool,
     /// The broker's handle of the one dialog that carries every event.
     pub dialog: Uuid,
+}
+
+impl EventNotification {
+    pub fn activates(&self, queue: Id) -> bool {
+        self.queue == Some(queue) && self.events.iter().any(|event| event == crate::engine::change::QUEUE_ACTIVATION)
+    }
 }

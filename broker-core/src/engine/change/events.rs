@@ -16,11 +16,11 @@ pub(in crate::engine) const QUEUE_ACTIVATION: &str = "QUEUE_ACTIVATION";
 pub(in crate::engine) const QUEUE_DISABLED: &str = "BROKER_QUEUE_DISABLED";
 
 /// The name of a DDL event, then the groups that it belongs to.
-fn ddl_names(verb: &str, kind: ObjectKind) -> Vec<String> {
-    let object = kind.as_str().to_ascii_uppercase();
-    let wider: &[&str] = match kind {
-        ObjectKind::Database => &["DDL_SERVER_LEVEL_EVENTS"],
-        ObjectKind::SchemaCollection | ObjectKind::EventNotification => &["DDL_DATABASE_LEVEL_EVENTS"],
+fn ddl_names(verb: &str, object: &str) -> Vec<String> {
+    let wider: &[&str] = match object {
+        "DATABASE" => &["DDL_SERVER_LEVEL_EVENTS"],
+        "TABLE" => &["DDL_TABLE_VIEW_EVENTS", "DDL_DATABASE_LEVEL_EVENTS"],
+        "XML_SCHEMA_COLLECTION" | "EVENT_NOTIFICATION" | "PROCEDURE" | "TRIGGER" => &["DDL_DATABASE_LEVEL_EVENTS"],
         _ => &["DDL_SSB_EVENTS", "DDL_DATABASE_LEVEL_EVENTS"],
     };
     let own = [format!("{verb}_{object}"), format!("DDL_{object}_EVENTS"), "DDL_EVENTS".into()];
@@ -32,13 +32,15 @@ pub(in crate::engine) fn check_events(events: Names, on_queue: bool, all_databas
     ensure!(!events.0.is_empty(), InvalidArgument, "an event notification needs an event");
     let mut checked = Vec::new();
     for event in events.0.iter().map(|event| event.to_uppercase_smolstr()) {
-        let is_about =
-            |kind| ["CREATE", "ALTER", "DROP"].iter().any(|verb| ddl_names(verb, kind).contains(&event.to_string()));
-        let kinds: Vec<_> = ObjectKind::ALL.iter().copied().filter(|&kind| is_about(kind)).collect();
+        let is_about = |kind: &String| {
+            ["CREATE", "ALTER", "DROP"].iter().any(|verb| ddl_names(verb, kind).contains(&event.to_string()))
+        };
+        let kinds = ObjectKind::ALL.iter().map(|kind| kind.as_str()).chain(["table", "procedure", "trigger"]);
+        let kinds: Vec<_> = kinds.map(str::to_ascii_uppercase).filter(is_about).collect();
         let is_queue_event = [QUEUE_ACTIVATION, QUEUE_DISABLED].contains(&&*event);
         ensure!(is_queue_event || !kinds.is_empty(), InvalidArgument 1084, "there is no event {event:?}");
         ensure!(
-            is_queue_event == on_queue && (all_databases || kinds != [ObjectKind::Database]),
+            is_queue_event == on_queue && (all_databases || kinds != ["DATABASE"]),
             InvalidArgument 1098,
             "{event} does not suit the notification: queue events need a queue, and database events all databases"
         );
@@ -51,15 +53,15 @@ pub(in crate::engine) fn check_events(events: Names, on_queue: bool, all_databas
 
 impl Change<'_> {
     /// A notification hears of neither its own creation nor its own end, so it has to be there before and after.
-    pub(super) fn notify_ddl(&mut self, before: &Catalog, event: &DdlEvent) -> Result<()> {
-        let names = ddl_names(event.verb, event.kind);
+    pub(super) fn notify_ddl(&mut self, before: &Catalog, event: &DdlEvent, statement: Option<&str>) -> Result<()> {
+        let names = ddl_names(&event.verb, &event.kind);
         let listeners = self.listeners(|notification| {
             before.get::<EventNotification>(notification.id).is_some()
                 && (notification.all_databases || notification.database == event.database)
                 && notification.events.iter().any(|wanted| names.iter().any(|name| name == wanted))
         });
         let database = before.name_of::<Database>(event.database).unwrap_or_else(|| event.name.clone());
-        self.notify(&listeners, &names[0], &database, &event.name, event.kind)
+        self.notify(&listeners, &names[0], &database, (&event.name, &event.kind), statement)
     }
 
     pub fn notify_queue(&mut self, queue: &Entry<Queue>, event: &str) -> Result<()> {
@@ -67,7 +69,7 @@ impl Change<'_> {
             notification.queue == Some(queue.id) && notification.events.iter().any(|wanted| wanted == event)
         });
         let database = self.catalog.name_of::<Database>(queue.database).unwrap_or_default();
-        self.notify(&listeners, event, &database, &queue.name, ObjectKind::Queue)
+        self.notify(&listeners, event, &database, (&queue.name, "QUEUE"), None)
     }
 
     fn listeners(&self, listens: impl Fn(&Entry<EventNotification>) -> bool) -> Vec<Shared<EventNotification>> {
@@ -79,8 +81,8 @@ impl Change<'_> {
         listeners: &[Shared<EventNotification>],
         event: &str,
         database: &str,
-        object: &str,
-        kind: ObjectKind,
+        (object, kind): (&str, &str),
+        statement: Option<&str>,
     ) -> Result<()> {
         if listeners.is_empty() {
             return Ok(());
@@ -95,11 +97,14 @@ impl Change<'_> {
             ("DatabaseName", database),
             ("SchemaName", "dbo"),
             ("ObjectName", object),
-            ("ObjectType", &kind.noun().to_ascii_uppercase()),
+            ("ObjectType", &kind.replace('_', " ")),
         ];
         let mut xml = String::from("<EVENT_INSTANCE>");
         for (name, value) in fields {
             let _ = write!(xml, "<{name}>{}</{name}>", escape(value));
+        }
+        if let Some(statement) = statement {
+            let _ = write!(xml, "<TSQLCommand><CommandText>{}</CommandText></TSQLCommand>", escape(statement));
         }
         let body = Body::utf16_with_mark(&(xml + "</EVENT_INSTANCE>"));
         for notification in listeners {

@@ -264,13 +264,18 @@ impl<'a> Change<'a> {
     }
 
     /// Changes the catalog, and sees to all that follows from it.
-    pub fn edit(&mut self, mut editor: Editor, edit: impl FnOnce(&mut Editor) -> Result<()>) -> Result<()> {
+    pub fn edit(
+        &mut self,
+        mut editor: Editor,
+        statement: Option<&str>,
+        edit: impl FnOnce(&mut Editor) -> Result<()>,
+    ) -> Result<()> {
         edit(&mut editor)?;
-        if editor.writes.is_empty() && editor.sweeps.is_empty() {
+        if !editor.has_changes() {
             return Ok(());
         }
         let before = self.adopt(editor.catalog, editor.writes);
-        editor.events.iter().try_for_each(|event| self.notify_ddl(&before, event))?;
+        editor.events.iter().try_for_each(|event| self.notify_ddl(&before, event, statement))?;
         editor.sweeps.into_iter().try_for_each(|sweep| self.start_sweep(sweep))?;
         self.start(Chore::RetryParked { from: Bytes::new() })
     }

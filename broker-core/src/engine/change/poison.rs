@@ -42,7 +42,7 @@ impl Change<'_> {
     pub fn disable_queue(&mut self, queue: &Entry<Queue>) -> Result<()> {
         let warning = format!("queue {:?} is disabled after {} rollbacks in a row", queue.name, queue.max_attempts);
         self.effects.warnings.push(warning);
-        self.edit(self.editor(queue.database), |editor| {
+        self.edit(self.editor(queue.database), None, |editor| {
             editor.update::<Queue>(queue.id, |queue| queue.enabled = false);
             Ok(())
         })?;

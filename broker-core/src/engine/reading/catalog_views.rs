@@ -88,7 +88,7 @@ impl Engine {
                 spid: tx,
                 database_id: queue.database,
                 queue_id: queue.id,
-                procedure_name: Value::Null,
+                procedure_name: queue.procedure.as_deref().map(bracketed),
                 execute_as: OWNER,
             })),
             View::ConversationEndpoints | View::ConversationGroups | View::TransmissionQueue => Vec::new(),
@@ -122,6 +122,11 @@ impl Engine {
     }
 }
 
+fn bracketed(procedure: &str) -> String {
+    let (schema, name) = procedure.split_once('.').unwrap_or(("dbo", procedure));
+    format!("[{}].[{}]", schema.replace(']', "]]"), name.replace(']', "]]"))
+}
+
 fn queue_row(queue: &Entry<Queue>) -> Row {
     row! {
         name: queue.name.clone(),
@@ -136,10 +141,10 @@ fn queue_row(queue: &Entry<Queue>) -> Row {
         is_ms_shipped: queue.database == SHARED,
         is_published: false,
         is_schema_published: false,
-        max_readers: 0,
-        activation_procedure: Value::Null,
-        execute_as_principal_id: Value::Null,
-        is_activation_enabled: false,
+        max_readers: queue.max_readers,
+        activation_procedure: queue.procedure.as_deref().map(bracketed),
+        execute_as_principal_id: queue.procedure.as_ref().map(|_| OWNER),
+        is_activation_enabled: queue.is_activated,
         is_receive_enabled: queue.enabled,
         is_enqueue_enabled: queue.enabled,
         is_retention_enabled: queue.retention,

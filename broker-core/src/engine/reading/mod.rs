@@ -20,9 +20,9 @@ use super::transaction::{Transaction, table_key};
 use super::{Answer, Engine, TxId};
 use crate::model::ids::{self, Role};
 use crate::model::request::{Page, Query, Reply};
-use crate::model::{DialogInfo, DialogState, Name, Result, Row, Stats, Timestamp, View, error};
+use crate::model::{DialogInfo, DialogState, Name, Result, Stats, Timestamp, View, error};
 use crate::row;
-use crate::store::{Key, Layers};
+use crate::store::{Key, Layers, Lsn};
 
 /// A page of a listing holds about this many rows, or this many bytes of bodies.
 const PAGE_ROWS: usize = 512;
@@ -105,6 +105,15 @@ impl Reader<'_> {
         Ok(dialogs)
     }
 
+    fn get(&self, tx: Option<&Transaction>, table: &str, key: &[u8], latest: Lsn) -> Result<Answer> {
+        let key = table_key(self.database, table, key)?;
+        let (value, shows) = match tx.and_then(|tx| tx.row(&key)) {
+            Some(own) => (own.clone(), 0),
+            None => self.rows.get_with_lsn(&key)?.map_or((None, latest), |(value, lsn)| (Some(value), lsn)),
+        };
+        Ok(Answer { reply: Reply::Value(value), shows })
+    }
+
     fn scan(&self, tx: Option<&Transaction>, table: &str, prefix: &[u8]) -> Result<Vec<(Bytes, Bytes)>> {
         let full_prefix = table_key(self.database, table, prefix)?;
         let mut entries: BTreeMap<_, _> = self.rows.first(&full_prefix, &[], usize::MAX)?.into_iter().collect();
@@ -127,27 +136,52 @@ impl Engine {
         let database = if is_about_store { SHARED } else { catalog.database(database)?.id };
         let reader = Reader { rows: self.store.rows(), catalog: &catalog, database };
         let reply = match query {
-            Query::Get { table, key } => Reply::Value(reader.rows.get(&table_key(database, table, key)?)?),
+            Query::Get { table, key } => return reader.get(own, table, key, self.store.lsn()),
             Query::Scan { table, prefix } => Reply::Entries(reader.scan(own, table, prefix)?),
             Query::Dialog(handle) => Reply::Dialog(reader.dialog(own, *handle)?.into()),
             Query::Dialogs(group) => Reply::Dialogs(reader.dialogs(own, *group)?),
-            Query::Peek { queue, limit, retained } => Reply::Messages(reader.peek(queue, *limit, *retained)?),
+            Query::Peek { queue, limit, retained } => {
+                let peek = |reader: &Reader| reader.peek(queue, *limit, *retained);
+                Reply::Messages(if *limit == 0 {
+                    peek(&reader)
+                } else {
+                    self.as_if_committed(tx, database, now, peek)
+                }?)
+            }
             Query::Quarantined { queue, from } => Reply::Failed(reader.quarantined(queue, from)?),
             Query::DeadLetters { from } => Reply::Failed(reader.dead_letters(from)?),
             Query::Stats(queue) => Reply::Stats(self.stats(catalog.named::<Queue>(database, queue)?, now)?.into()),
-            Query::View { view, from } => Reply::Rows(self.view(&reader, *view, from)?),
+            Query::View { view, from } => Reply::Rows(match view {
+                View::ConversationEndpoints => {
+                    self.as_if_committed(tx, database, now, |reader| reader.endpoints(from))?
+                }
+                View::ConversationGroups => self.as_if_committed(tx, database, now, |reader| reader.groups(from))?,
+                View::TransmissionQueue => {
+                    self.as_if_committed(tx, database, now, |reader| reader.transmission_queue(from))?
+                }
+                _ => Page { items: self.catalog_view(&catalog, database, *view), next: None },
+            }),
             Query::Now => Reply::Time(now),
         };
         Ok(Answer { reply, shows: self.store.lsn() })
     }
 
-    fn view(&self, reader: &Reader, view: View, from: &[u8]) -> Result<Page<Row>> {
-        match view {
-            View::ConversationEndpoints => reader.endpoints(from),
-            View::ConversationGroups => reader.groups(from),
-            View::TransmissionQueue => reader.transmission_queue(from),
-            _ => Ok(Page { items: self.catalog_view(reader.catalog, reader.database, view), next: None }),
-        }
+    /// Reads with a transaction's work applied, and then takes that back.
+    fn as_if_committed<T>(
+        &mut self,
+        tx: Option<TxId>,
+        database: Id,
+        now: Timestamp,
+        read: impl FnOnce(&Reader) -> Result<T>,
+    ) -> Result<T> {
+        let intents = tx.and_then(|id| self.transactions.get(&id)).map(|tx| tx.intents().to_vec()).unwrap_or_default();
+        let mut change = self.begin_change(now);
+        let outcome = change.apply(intents, &BTreeMap::new(), None).and_then(|()| {
+            change.flush();
+            read(&Reader { rows: change.store.rows(), catalog: &change.catalog, database })
+        });
+        self.store.undo();
+        outcome
     }
 
     pub(super) fn tally(&self, queue: &Queue) -> Tally {

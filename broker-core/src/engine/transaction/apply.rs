@@ -45,8 +45,8 @@ impl Change<'_> {
                     }
                     self.post(service, key.as_ref(), records)?;
                 }
-                Intent::Define { ddl, database, at, seed } => {
-                    self.edit(Editor::new(&self.catalog, database, at, seed), |editor| {
+                Intent::Define { ddl, statement, database, at, seed } => {
+                    self.edit(Editor::new(&self.catalog, database, at, seed), statement.as_deref(), |editor| {
                         editor.apply(&ddl).map_err(|error| aborted(&format!("the catalog changed ({error})")))
                     })?;
                 }

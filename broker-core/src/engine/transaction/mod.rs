@@ -25,7 +25,7 @@ use super::lane::Lane;
 use super::locks::Resource;
 use super::window::Rank;
 use crate::model::limits::MAX_TRANSACTION_BYTES;
-use crate::model::{Ddl, DialogState, Ending, Outgoing, Result, Timestamp, ensure};
+use crate::model::{Ddl, DialogState, Ending, Name, Outgoing, Result, Timestamp, ensure};
 use crate::store::{Key, Layers};
 
 /// What an intention costs in memory and in the journal beyond its keys and bodies.
@@ -33,7 +33,7 @@ const INTENT_OVERHEAD: usize = 128;
 
 #[derive(Clone)]
 pub(super) enum Intent {
-    Define { ddl: Box<Ddl>, database: Id, at: Timestamp, seed: u64 },
+    Define { ddl: Box<Ddl>, statement: Option<Name>, database: Id, at: Timestamp, seed: u64 },
     Begin(Arc<Lane>),
     Send { dialog: Uuid, message: Outgoing },
     Post { service: Id, key: Option<Bytes>, message: Outgoing },
@@ -93,7 +93,7 @@ pub(super) struct Transaction {
     is_local: bool,
     pub is_committed: bool,
     pub last_step: u64,
-    /// The catalog that its first step saw.
+    /// The catalog that its first step saw, or one that never was if it has sent a body unchecked.
     pub catalog_version: Option<u64>,
     pub locks: Vec<Resource>,
     /// Ready entries of the groups that it holds.
@@ -153,6 +153,15 @@ impl Transaction {
 
     pub fn has_work(&self) -> bool {
         !self.intents.is_empty()
+    }
+
+    pub fn intents(&self) -> &[Intent] {
+        &self.intents
+    }
+
+    /// Its own write to a row.
+    pub fn row(&self, key: &Key) -> Option<&Option<Bytes>> {
+        self.rows.get(key)
     }
 
     /// Whether it adds data, and so is refused on a full disk.

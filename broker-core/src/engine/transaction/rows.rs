@@ -10,7 +10,7 @@ use crate::engine::change::DeadLetter;
 use crate::engine::keys;
 use crate::engine::locks::Resource;
 use crate::model::limits::{MAX_BODY_BYTES, MAX_KEY_BYTES, MAX_NAME_CHARS, check_bytes, check_name};
-use crate::model::{Name, Result, ensure};
+use crate::model::{Name, Result, ensure, error};
 use crate::store::Key;
 
 pub(in crate::engine) fn table_key(database: Id, table: &str, key: &[u8]) -> Result<Key> {
@@ -51,6 +51,21 @@ impl Stepper<'_> {
         check_bytes("a value", value.as_ref().map_or(0, Bytes::len), MAX_BODY_BYTES)?;
         let key = self.locked_key(table, key)?;
         Ok(self.write_row(key, value.take())?)
+    }
+
+    /// The counter is committed at once, and so reaches the disk no later than anything that uses its numbers.
+    pub fn take_numbers(&mut self, table: &str, key: &[u8], count: u64) -> Result<u64> {
+        let key = table_key(self.database, table, key)?;
+        let stored = self.engine.store.rows().get(&key)?;
+        let first = stored.map_or(Some(0), |stored| str::from_utf8(&stored).ok()?.parse::<u64>().ok());
+        let next = first.and_then(|first| first.checked_add(count));
+        let next = next.ok_or_else(|| {
+            error!(InvalidArgument, "the key {} holds no counter with room for {count}", keys::describe(&key))
+        })?;
+        self.engine.change(self.now, true, |change| {
+            change.write(key, Some(next.to_string().into()));
+            Ok(next - count)
+        })
     }
 
     pub fn resolve(&mut self, messages: &[Uuid], retry: bool) -> Stepped<()> {

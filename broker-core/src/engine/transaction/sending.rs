@@ -45,7 +45,10 @@ impl Stepper<'_> {
             Some(held) if (held.lsn, held.database, held.dialog, &held.message_type.name) == wanted => held,
             _ => self.clear(dialog, name)?,
         };
-        let bytes = self.check(&clearance.message_type, message)?;
+        let bytes = self.check(&clearance.message_type, message, true)?;
+        if message.is_validated_on_delivery && !clearance.message_type.takes_anything() {
+            self.tx.catalog_version = Some(u64::MAX);
+        }
         self.make_room(clearance.limited_queue.as_ref(), message.body.bytes.len())?;
         self.tx.intend(Intent::Send { dialog, message: std::mem::take(message) }, bytes)?;
         self.tx.clearance = Some(clearance);
@@ -106,13 +109,15 @@ impl Stepper<'_> {
     }
 
     /// Returns the size of the message.
-    fn check(&self, message_type: &Entry<MessageType>, message: &Outgoing) -> Result<usize> {
+    fn check(&self, message_type: &Entry<MessageType>, message: &Outgoing, may_defer: bool) -> Result<usize> {
         let body = &message.body;
         check_bytes("a body", body.bytes.len(), MAX_BODY_BYTES).map_err(|error| error.numbered(8459))?;
         let header_bytes = message.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
         check_bytes("a set of headers", header_bytes, MAX_HEADER_BYTES)?;
         check_duration("a delay", message.delay.unwrap_or_default())?;
-        message_type.validate(self.catalog, &body.bytes, body.encoding)?;
+        if !(may_defer && message.is_validated_on_delivery) {
+            message_type.validate(self.catalog, &body.bytes, body.encoding)?;
+        }
         Ok(body.bytes.len() + header_bytes)
     }
 
@@ -148,7 +153,7 @@ impl Stepper<'_> {
         );
         let key_bytes = post.key.as_ref().map_or(0, |key| key.bytes.len());
         check_bytes("a key", key_bytes, MAX_KEY_BYTES)?;
-        let bytes = key_bytes + self.check(message_type, &post.message)?;
+        let bytes = key_bytes + self.check(message_type, &post.message, false)?;
         if let Some(id) = &post.dedupe_id
             && !self.remember(service, &id.bytes)?
         {

@@ -134,8 +134,10 @@ impl Engine {
 }
 
 fn concerns_no_database(step: &Step) -> bool {
-    matches!(step, Step::Define(ddl) if matches!(**ddl,
-        Ddl::Create(Definition::Database(_)) | Ddl::Alter(Definition::Database(_)) | Ddl::Drop(ObjectKind::Database, _)))
+    matches!(step, Step::AwaitCatalog { .. })
+        || matches!(step, Step::Define(ddl, _) if matches!(**ddl,
+        Ddl::Create(Definition::Database(_)) | Ddl::CreateNew(Definition::Database(_)) |
+        Ddl::Alter(Definition::Database(_)) | Ddl::Drop(ObjectKind::Database, _)))
 }
 
 impl Stepper<'_> {
@@ -144,7 +146,15 @@ impl Stepper<'_> {
             self.tx.clearance = None;
         }
         Ok(match step {
-            Step::Define(ddl) => Reply::Done(self.define(ddl)?),
+            Step::Define(ddl, statement) => Reply::Done(self.define(ddl, statement)?),
+            Step::AwaitCatalog { version, .. } if *version == Some(self.engine.catalog_lsn) => {
+                return Err(Halt::Messages(Interest::Catalog));
+            }
+            Step::AwaitCatalog { .. } => {
+                self.shows = self.engine.catalog_lsn;
+                Reply::Number(self.shows)
+            }
+            Step::TakeNumbers { table, key, count } => Reply::Number(self.take_numbers(table, key, *count)?),
             Step::Begin(spec) => Reply::Handle(self.begin(spec)?),
             Step::Send { dialog, message } => Reply::Done(self.send(*dialog, message)?),
             Step::SendAll { dialogs, messages } => Reply::Done(self.send_all(dialogs, messages)?),
@@ -181,17 +191,20 @@ impl Stepper<'_> {
     }
 
     /// Declaring what already exists takes no lock and writes nothing.
-    fn define(&mut self, ddl: &Ddl) -> Stepped<()> {
+    fn define(&mut self, ddl: &Ddl, statement: &Option<Name>) -> Stepped<()> {
         let (database, at, seed) = (self.database, self.now, self.engine.ids.random());
         let mut editor = Editor::new(self.catalog, database, at, seed);
         editor.apply(ddl)?;
-        if editor.writes.is_empty() && editor.sweeps.is_empty() {
+        if !editor.has_changes() {
             self.shows = self.engine.catalog_lsn;
             return Ok(());
         }
         self.lock(Resource::Catalog)?;
         let bytes = editor.writes.iter().map(|(_, value)| value.as_ref().map_or(0, |value| value.len())).sum();
-        self.tx.intend(Intent::Define { ddl: Box::new(ddl.clone()), database, at, seed }, bytes)?;
+        self.tx.intend(
+            Intent::Define { ddl: Box::new(ddl.clone()), statement: statement.clone(), database, at, seed },
+            bytes,
+        )?;
         let before = self.tx.catalog.replace(Arc::new(editor.catalog));
         self.tx.undo.push(Undo::Catalog(before));
         Ok(())

@@ -1,0 +1,64 @@
+CREATE TABLE t (id int PRIMARY KEY, name varchar(3) NOT NULL)
+INSERT t VALUES (1, 'a'), (1, 'b') --> error 2627
+PRINT @@ERROR --> 2627
+PRINT @@ERROR --> 0
+INSERT t VALUES (1, NULL) --> error 515
+INSERT t VALUES (1, 'long') --> error 2628
+SELECT COUNT(*) FROM t --> 0
+BEGIN TRY
+    SELECT 1 / 0
+END TRY
+BEGIN CATCH
+    SELECT ERROR_NUMBER(), ERROR_SEVERITY(), ERROR_LINE(), XACT_STATE() --> 8134 | 16 | 9 | 0
+END CATCH
+RAISERROR('%s has %5d, %-3s| %03i %#x 100%% %s', 10, 1, 'Ada', 42, 'a', 7, 255) WITH NOWAIT --> Ada has    42, a  | 007 0xff 100% (null)
+BEGIN TRY
+    BEGIN TRY THROW 50001, 'inner', 7; END TRY
+    BEGIN CATCH PRINT ERROR_STATE(); THROW; END CATCH --> 7
+END TRY
+BEGIN CATCH PRINT ERROR_MESSAGE() END CATCH --> inner
+
+BEGIN TRAN outside
+INSERT t VALUES (1, 'a')
+BEGIN TRAN
+SAVE TRAN here
+INSERT t VALUES (2, 'b')
+ROLLBACK TRAN here
+PRINT @@TRANCOUNT --> 2
+COMMIT COMMIT TRAN outside
+COMMIT --> error 3902
+SET XACT_ABORT ON
+BEGIN TRY
+    BEGIN TRAN
+    INSERT t VALUES (3, 'c')
+    INSERT t VALUES (1, 'a')
+END TRY
+BEGIN CATCH
+    PRINT XACT_STATE() --> -1
+    ROLLBACK
+END CATCH
+BEGIN TRAN
+INSERT t VALUES (4, 'd')
+PRINT CAST('x' AS int) --> error 245
+PRINT 'never'
+GO
+SET XACT_ABORT OFF
+SELECT id, @@TRANCOUNT FROM t --> 1 | 0
+SELECT nmae FROM t WHERE id = 9 --> error 207
+PRINT 'never'
+GO
+PRINT 'never' SELECT FROM WHERE --> error 102
+GO
+PRINT @undeclared --> error 137
+GO
+DENY RECEIVE ON q TO public --> error 40517
+GO
+REVOKE SELECT ON t FROM public --> error 40517
+GO
+CREATE VIEW v AS SELECT 1 AS one --> error 40517
+GO
+SELECT ROW_NUMBER() OVER (ORDER BY id) FROM t --> error 40517
+GO
+SELECT * FROM t END --> error 102
+GO
+USE Missing PRINT 'never' --> error 911
