@@ -45,5 +45,7 @@ pub use bytes::Bytes;
 pub use client::*;
 pub use host::unblock;
 pub use model::*;
-pub use store::{Disk, DiskFile, Scratch};
+pub use platform::{Private, try_send};
+pub use sharing::{Dial, Pipe};
+pub use store::{Disk, DiskFile, IDENTITY_FILE, Scratch};
 pub use uuid::Uuid;

@@ -13,6 +13,7 @@ use crate::host::unblock;
 use crate::model::limits::LOCK_TIMEOUT;
 use crate::model::request::{Action, Page, PurgeProgress, Query, Reply, Request, Step};
 use crate::model::*;
+use crate::store::IDENTITY_FILE;
 
 /// One database of a store. It is cheap to clone and safe to share between threads.
 ///
@@ -90,6 +91,23 @@ impl<M: Mode> Broker<M> {
         &self.database
     }
 
+    /// The store's folder, unless it is on another machine.
+    pub fn folder(&self) -> Option<std::path::PathBuf> {
+        self.handle.link().folder().map(Into::into)
+    }
+
+    /// Serves a remote client on this thread until it goes, allowing what the token with this hash allows.
+    pub fn serve_client(&self, pipe: Box<dyn crate::Pipe>, token: [u8; 32]) -> Result<()> {
+        let (link, folder) = (
+            self.handle.link(),
+            self.folder().ok_or_else(|| error!(InvalidArgument, "only a store on this machine can be served"))?,
+        );
+        // Asking first finds the present owner.
+        self.clone().into_mode::<Blocking>().view(View::Tokens).next_page()?;
+        crate::host::block_on(link.connection(None))?.serve_client(&folder, pipe, token);
+        Ok(())
+    }
+
     /// Starts a transaction that waits up to 30 seconds for a lock. That costs nothing until it is used.
     pub fn transaction(&self) -> Transaction<M> {
         self.transaction_with(LOCK_TIMEOUT)
@@ -100,7 +118,10 @@ impl<M: Mode> Broker<M> {
         Transaction::new(self.handle.link(), self.database.clone(), lock_timeout)
     }
 
-    fn ask<T: TryFrom<Reply, Error = Error>>(&self, action: Action) -> impl Future<Output = Result<T>> + use<T, M> {
+    pub(super) fn ask<T: TryFrom<Reply, Error = Error>>(
+        &self,
+        action: Action,
+    ) -> impl Future<Output = Result<T>> + use<T, M> {
         let (link, request) = (self.handle.link(), Request { database: self.database.clone(), action });
         async move { link.ask(request).await }
     }
@@ -191,9 +212,22 @@ impl<M: Mode> Broker<M> {
     /// Copies the whole store, as of one moment, to a new store at `path`, while traffic goes on.
     pub fn backup(&self, path: impl AsRef<Path>) -> M::Output<()> {
         let (broker, path) = (self.clone(), std::path::absolute(path));
-        M::run(
-            async move { broker.ask(Action::Backup(path.map_err(|error| error!(InvalidArgument, "{error}"))?)).await },
-        )
+        M::run(async move {
+            let path = path.map_err(|error| error!(InvalidArgument, "{error}"))?;
+            broker.ask::<()>(Action::Backup(path.clone())).await?;
+            let identity =
+                broker.folder().map(|folder| folder.join(IDENTITY_FILE)).filter(|identity| identity.exists());
+            let copy = move |identity| {
+                std::fs::copy(identity, path.join(IDENTITY_FILE))
+                    .and_then(|_| std::fs::File::open(path.join(IDENTITY_FILE))?.sync_all())
+            };
+            unblock(move || {
+                identity
+                    .map_or(Ok(()), copy)
+                    .map_err(|error| Error::from(error).about("the backup lacks the store's identity"))
+            })
+            .await
+        })
     }
 
     /// Reads the whole store while traffic goes on, and fails with [`CorruptStore`](ErrorKind::CorruptStore) at the
@@ -206,7 +240,7 @@ impl<M: Mode> Broker<M> {
     /// returns the present one. It may return when nothing has changed, after a takeover.
     pub fn catalog_change(&self, version: Option<u64>) -> M::Output<u64> {
         let tx = self.transaction().into_mode::<Async>();
-        M::run(async move { tx.step(Step::AwaitCatalog { version, timeout: Duration::MAX }).await })
+        M::run(async move { tx.step(Step::AwaitChange { of_outbound: false, version, timeout: Duration::MAX }).await })
     }
 
     /// The broker's time.

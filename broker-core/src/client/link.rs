@@ -89,6 +89,10 @@ impl Link {
         matches!(self.origin.access.settings.clock, Clock::Manual(_))
     }
 
+    pub fn folder(&self) -> Option<&std::path::Path> {
+        if let Place::Folder(disk) = &self.origin.place { Some(&disk.0) } else { None }
+    }
+
     pub fn next_transaction(&self) -> u64 {
         self.last_transaction.fetch_add(1, Ordering::Relaxed) + 1
     }

@@ -9,6 +9,7 @@ mod objects;
 mod options;
 mod session;
 mod transaction;
+mod transmitter;
 
 pub use activation::{Activate, Activation, HandlerFailure, Reader};
 pub use broker::Broker;
@@ -16,3 +17,4 @@ pub use listing::Listing;
 pub use mode::{Async, Blocking, Call, Mode};
 pub use options::Options;
 pub use transaction::Transaction;
+pub use transmitter::Transmitter;

@@ -8,7 +8,7 @@ use crate::host::{Clock, Settings, unblock};
 use crate::model::{
     BrokerOption, DatabaseSpec, Durability, Error, Name, Result, Timestamp, Value, View, ensure, system,
 };
-use crate::sharing::{Access, Place};
+use crate::sharing::{Access, Dial, Place};
 use crate::store::{self, Disk, RealDisk};
 
 const CHECKPOINT_BYTES: u64 = 16 << 20;
@@ -120,6 +120,11 @@ impl Options {
         self.connect(Place::Custom(disk), None)
     }
 
+    /// Uses a store on another machine. Programs call `connect` in `broker-net` instead.
+    pub fn open_through(&self, dial: Arc<dyn Dial>) -> Result<Broker> {
+        self.clone().create(false).connect(Place::Remote(dial), None)
+    }
+
     pub(super) fn open_throwaway(self) -> Result<Broker> {
         let folder = tempfile::Builder::new().prefix("dialogbroker-").tempdir()?;
         let disk = RealDisk::create(&folder.path().join("store"))?;
@@ -146,6 +151,7 @@ impl Options {
 impl<M: Mode> Broker<M> {
     /// Makes a new store at `path` from a backup, and applies `option` to each of its databases.
     ///
+    /// Traffic with other stores is held until an option is set, here or later.
     /// Use [`BrokerOption::Enable`] if nothing was lost, [`BrokerOption::ErrorConversations`] after going back in
     /// time, and [`BrokerOption::New`] for a copy.
     pub fn restore(backup: impl AsRef<Path>, path: impl AsRef<Path>, option: Option<BrokerOption>) -> M::Output<()> {
@@ -153,6 +159,10 @@ impl<M: Mode> Broker<M> {
         M::run(unblock(move || {
             let (source, databases) = open_whole(&backup)?;
             source.backup(&path)?;
+            // A copy must not be taken for the store that it was made from.
+            if option == Some(BrokerOption::New) && path.join(store::IDENTITY_FILE).exists() {
+                std::fs::remove_file(path.join(store::IDENTITY_FILE))?;
+            }
             let (restored, _) = open_whole(&path)?;
             for name in databases.into_iter().filter(|_| option.is_some()) {
                 restored.alter_database(DatabaseSpec { broker: option, ..DatabaseSpec::new(name) })?;

@@ -155,6 +155,7 @@ impl Engine {
 
     /// Rolls back what a session has left open. Only a death is a strike.
     pub fn end_session(&mut self, session: &Session, died: bool, now: Timestamp) -> Result<()> {
+        self.network.transport.take_if(|transport| transport.0 == session.number);
         let failure = died.then(death);
         let mut outcome = Ok(());
         let open: Vec<TxId> = self.transactions.keys().copied().filter(|id| id.0 == session.number).collect();

@@ -252,8 +252,23 @@ impl Fifo {
         Ok(popped)
     }
 
-    /// Destroys a span at the front that has no blobs, without reading it again.
-    pub fn skip(&mut self, store: &mut Store, span: Span) -> Result<()> {
+    /// The first `count` messages and the id of the last of them, if there are so many.
+    pub fn front(&self, rows: &Layers, count: u64) -> Result<Option<(Span, uuid::Uuid)>> {
+        let mut reader = self.reader(None);
+        let (mut span, mut last) = (Span { from: reader.cursor, to: reader.cursor, bytes: 0, has_blobs: false }, None);
+        while let Some(record) = if span.count() < count && count <= self.len() { reader.next(rows)? } else { None } {
+            (span.to, span.bytes, last) = (reader.cursor, span.bytes + record.length as u64, Some(record.header.id));
+            span.has_blobs |= record.blob.is_some();
+        }
+        Ok(last.map(|last| (span, last)))
+    }
+
+    /// Destroys a span at the front. Unless it has blobs, it need not be read again.
+    pub fn discard(&mut self, store: &mut Store, span: Span) -> Result<()> {
+        if span.has_blobs {
+            self.pop_first(store, span.count())?.into_iter().for_each(|record| record.destroy(store));
+            return Ok(());
+        }
         let next = self.reader(Some(span.to)).next(store.rows())?;
         if let Some(stream) = &mut self.0 {
             stream.advance(span.to, span.bytes, store);

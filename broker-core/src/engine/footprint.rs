@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::catalog::Id;
 use super::keys;
-use super::lane::{Hold, Lane};
+use super::lane::{Hold, Lane, Parking};
 use super::window::{Rank, Ready};
 use crate::model::Timestamp;
 use crate::store::Key;
@@ -20,13 +20,17 @@ pub(super) enum Pointer {
     Parked,
     Resting,
     Quarantined(Uuid),
+    /// A destination and a priority.
+    Outbound(Uuid, u8),
 }
 
 /// Each index has its own place, so that two footprints compare place by place.
-pub(super) type Footprint = [Option<Pointer>; 7];
+pub(super) type Footprint = [Option<Pointer>; 8];
 
 pub(super) fn footprint(lane: &Lane) -> Footprint {
     let ready = lane.ready_head().map(|head| (lane.rank(head.order), head.enqueued_at));
+    let is_in_transit =
+        !lane.outbox.is_empty() && lane.parking.as_ref().is_some_and(|it| it.number == Parking::IN_TRANSIT);
     let is_resting =
         lane.hold.is_some() || !lane.delayed.is_empty() || lane.retained.iter().any(|fifo| !fifo.is_empty());
     [
@@ -40,6 +44,10 @@ pub(super) fn footprint(lane: &Lane) -> Footprint {
             Some(Hold::Quarantine { message, .. }) => Some(Pointer::Quarantined(*message)),
             _ => None,
         },
+        is_in_transit
+            .then(|| lane.destination().zip(lane.remote.as_ref()))
+            .flatten()
+            .map(|(to, remote)| Pointer::Outbound(to, remote.level)),
     ]
 }
 
@@ -52,6 +60,7 @@ impl Pointer {
             Self::Deadline(due) => keys::deadline(due, &keys::lane(lane)),
             Self::Parked => keys::parked().and(database.to_be_bytes()).and(lane),
             Self::Resting => keys::resting(service).and(lane),
+            Self::Outbound(destination, level) => keys::outbound().and(destination).and([!level]).and(lane),
             Self::Quarantined(message) => keys::quarantine(database, message),
         }
     }
@@ -61,7 +70,7 @@ impl Pointer {
             Self::Ready(_, ready) => keys::encode(&ready),
             Self::Member(_) => keys::encode(&service),
             Self::ReadyMember(..) | Self::Quarantined(_) => keys::encode(&lane),
-            Self::Deadline(_) | Self::Parked | Self::Resting => Bytes::new(),
+            Self::Deadline(_) | Self::Parked | Self::Resting | Self::Outbound(..) => Bytes::new(),
         }
     }
 }

@@ -86,6 +86,31 @@ pub(super) fn resting(service: Id) -> Key {
     Space::Flag.key().and([1]).and(service.to_be_bytes())
 }
 
+/// Lanes with messages for a transport to send. Followed by a destination, a rank and a lane's id.
+pub(super) fn outbound() -> Key {
+    Space::Flag.key().and([2])
+}
+
+/// Followed by a store's id.
+pub(super) fn dealings() -> Key {
+    Space::Flag.key().and([3])
+}
+
+/// Followed by a store's id and a stream's.
+pub(super) fn memories() -> Key {
+    Space::Flag.key().and([4])
+}
+
+/// There in a backup, until its operator sets a broker option.
+pub(crate) fn held() -> Key {
+    Space::Flag.key().and([5])
+}
+
+/// The ids that are on their way to another store go under the service 0.
+pub(super) fn dedupe(service: Id, id: &[u8]) -> Key {
+    Space::Dedupe.of(service).and(id)
+}
+
 pub(super) fn quarantine(database: Id, message: Uuid) -> Key {
     Space::Quarantine.of(database).and(message)
 }

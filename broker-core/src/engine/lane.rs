@@ -1,6 +1,7 @@
 //! A lane is everything that one receiver gets in order: one side of a dialog, the posts of one key, or a lone post.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use super::fifo::{Fifo, Head};
 use super::keys;
 use super::window::Rank;
 use crate::model::ids::{self, Role};
+use crate::model::transmission::{Opening, Position, StoreId, Target};
 use crate::model::{DialogState, Envelope, Name, Result, Timestamp};
 use crate::store::Layers;
 
@@ -40,6 +42,24 @@ pub(super) struct Lane {
     pub retained: [Fifo; 2],
     pub hold: Option<Box<Hold>>,
     pub parking: Option<Box<Parking>>,
+    /// Set if its other side is in another store.
+    pub remote: Option<Box<Remote>>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Remote {
+    /// Chosen before its first message leaves, and never changed.
+    pub peer: Option<StoreId>,
+    /// The queuing order when the lane was made.
+    pub born: u64,
+    /// Its priority in transmission.
+    pub level: u8,
+    pub acknowledged: Position,
+    pub last_received: Uuid,
+    /// How long it last waited because the other store could not take it.
+    pub pause: Duration,
+    /// For posts: the service that they are for, and the id of this use of the lane.
+    pub posts: Option<(Name, Uuid)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -99,6 +119,8 @@ pub(super) struct Parking {
 }
 
 impl Parking {
+    /// It is the transport's to send.
+    pub const IN_TRANSIT: i32 = 9666;
     pub const PEER_ENDED: i32 = 9779;
     pub const FAILED: i32 = 9784;
 
@@ -179,6 +201,55 @@ impl Lane {
         })
     }
 
+    pub fn peer(&self) -> Option<StoreId> {
+        self.remote.as_ref()?.peer
+    }
+
+    pub fn far_posts(&self) -> Option<&(Name, Uuid)> {
+        self.remote.as_ref()?.posts.as_ref()
+    }
+
+    pub fn far_service(&self) -> Name {
+        let of_dialog = self.endpoint.as_ref().map(|endpoint| &endpoint.far_service);
+        of_dialog.or(self.far_posts().map(|posts| &posts.0)).cloned().unwrap_or_default()
+    }
+
+    pub fn target(&self) -> Target {
+        Target {
+            service: self.far_service(),
+            broker_id: self.endpoint.as_ref().and_then(|endpoint| endpoint.far_broker.clone()),
+        }
+    }
+
+    pub fn opening(&self, endpoint: &Endpoint, catalog: &Catalog) -> Opening {
+        Opening {
+            from_service: catalog.name_of::<Service>(self.service).unwrap_or_default(),
+            contract: catalog.name_of::<Contract>(endpoint.contract).unwrap_or_default(),
+            expires: endpoint.expires,
+            encryption: endpoint.encryption,
+        }
+    }
+
+    /// What the other store knows its outgoing messages by.
+    pub fn stream(&self) -> Uuid {
+        self.far_posts().map_or(self.id, |posts| posts.1)
+    }
+
+    pub fn received(&self) -> Position {
+        let next = self.endpoint.as_ref().map_or(0, |endpoint| endpoint.receive_sequence);
+        Position { next, last: self.remote.as_ref().map(|remote| remote.last_received).unwrap_or_default() }
+    }
+
+    /// Its store, or until it has one, an id that it shares with the lanes that the same routes would lead.
+    pub fn destination(&self) -> Option<Uuid> {
+        let by_route = || {
+            Uuid::from_bytes(
+                siphasher::sip128::SipHasher13::new().hash(&keys::encode(&(self.database, self.target()))).as_bytes(),
+            )
+        };
+        Some(self.remote.as_ref()?.peer.unwrap_or_else(by_route))
+    }
+
     pub fn fifos(&self) -> impl Iterator<Item = &Fifo> {
         self.inbox.iter().chain([&self.delayed, &self.outbox]).chain(&self.retained)
     }
@@ -222,10 +293,13 @@ impl Lane {
         Arc::new(Envelope {
             dialog: endpoint.map(|_| self.id),
             group: self.group(),
-            service: catalog.name_of::<Service>(self.service).unwrap_or_default(),
+            service: self
+                .far_posts()
+                .map(|posts| posts.0.clone())
+                .or_else(|| catalog.name_of::<Service>(self.service))
+                .unwrap_or_default(),
             far_service: endpoint.map(|endpoint| endpoint.far_service.clone()),
             contract: endpoint.and_then(|endpoint| catalog.name_of::<Contract>(endpoint.contract)),
-            peer: None,
             priority: self.priority,
             key: self.key.clone(),
         })

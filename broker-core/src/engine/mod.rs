@@ -11,6 +11,7 @@ mod keys;
 mod lane;
 mod locks;
 mod monitor;
+mod network;
 mod reading;
 mod transaction;
 mod waiters;
@@ -25,6 +26,7 @@ use foldhash::HashMap;
 use uuid::Uuid;
 
 pub(crate) use held::HELD_BYTES;
+pub(crate) use keys::held as held_key;
 pub(crate) use reading::check;
 
 use crate::model::ids::IdSource;
@@ -53,6 +55,8 @@ pub(crate) struct Session {
     pub durability: Durability,
     /// Whether it dies with the engine.
     pub is_local: bool,
+    /// For a remote client, the hash of its token.
+    pub token: Option<[u8; 32]>,
 }
 
 /// A session's number, and its own number for the transaction.
@@ -103,6 +107,7 @@ pub(crate) struct Engine {
     locks: Locks,
     waiters: Waiters,
     held: Held,
+    network: network::Network,
     unsettled: VecDeque<Unsettled>,
     /// No deadline row comes before this key.
     first_deadline: Option<Key>,
@@ -133,6 +138,8 @@ impl Engine {
             locks: Locks::default(),
             waiters: Waiters::default(),
             held,
+            // A version from before a takeover must not be mistaken for this engine's.
+            network: network::Network { transport: None, version: seed >> 1 },
             unsettled: VecDeque::new(),
             first_deadline: rows.first(&Space::Deadline.key(), &[], 1)?.pop().map(|(key, _)| key),
             has_chores: !rows.first(&Space::Chore.key(), &[], 1)?.is_empty(),
@@ -155,6 +162,7 @@ impl Engine {
         now: Timestamp,
         waker: &Waker,
     ) -> Result<Answer, Stall> {
+        self.permit(session, request)?;
         let id = |tx: &u64| TxId(session.number, *tx);
         let reply = match &mut request.action {
             Action::Step { tx, number, first, step, .. } => {
@@ -184,6 +192,7 @@ impl Engine {
                 let database = self.catalog.database(&request.database)?.id;
                 Reply::Purged(self.change(now, false, |change| change.purge(database, what, progress.clone()))?.into())
             }
+            Action::Transmit(transmit) => return Ok(self.transmit(session, &request.database, transmit, now)?),
             Action::AdvanceClock(_) | Action::Backup(_) | Action::Check => {
                 return Err(error!(Internal, "the engine was given a request that is the host's").into());
             }
@@ -270,6 +279,10 @@ impl Engine {
             (self.catalog, self.catalog_lsn) = (catalog, self.store.lsn());
             self.watch_queues();
             self.waiters.wake_everyone();
+            self.network.version += 1;
+        } else if effects.has_outbound {
+            self.network.version += 1;
+            self.waiters.wake_all(waiters::Interest::Outbound);
         }
         for warning in effects.warnings {
             tracing::warn!("{warning}");

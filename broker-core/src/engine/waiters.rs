@@ -15,6 +15,7 @@ pub(super) enum Interest {
     Queue(Id),
     Group(Id, Uuid),
     Catalog,
+    Outbound,
     /// The lock table keeps the order.
     Lock,
 }

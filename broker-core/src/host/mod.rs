@@ -222,10 +222,16 @@ impl Host {
     }
 
     /// Returns `None` if the host no longer serves.
-    pub fn begin_session(&self, id: Uuid, durability: Durability, is_local: bool) -> Option<Session> {
+    pub fn begin_session(
+        &self,
+        id: Uuid,
+        durability: Durability,
+        is_local: bool,
+        token: Option<[u8; 32]>,
+    ) -> Option<Session> {
         let mut state = self.lock();
         state.last_session += 1;
-        let session = Session { number: state.last_session, id, durability, is_local };
+        let session = Session { number: state.last_session, id, durability, is_local, token };
         (state.phase == Phase::Serving).then(|| state.sessions.insert(session.number, session)).map(|_| session)
     }
 

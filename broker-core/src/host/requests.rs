@@ -74,11 +74,15 @@ impl Drop for Timeout<'_> {
 impl Host {
     pub async fn call(self: &Arc<Self>, session: &Session, request: &mut Request) -> Result<Reply, Fault> {
         if matches!(request.action, Action::Backup(_) | Action::Check | Action::AdvanceClock(_)) {
+            self.lock().running().ok_or(Fault::Lost)?.permit(session, request)?;
             return Box::pin(self.maintain(&request.action)).await;
         }
+        // Nothing goes to another machine before it is flushed.
+        let durability =
+            if matches!(request.action, Action::Transmit(_)) { Durability::Full } else { session.durability };
         let mut timeout = Timeout { host: self, deadline: None, alarm: None };
         let (answer, is_sweeping) = poll_fn(|cx| self.poll_request(session, request, &mut timeout, cx.waker())).await?;
-        if !poll_fn(|cx| self.poll_durable(answer.shows, session.durability, cx.waker())).await {
+        if !poll_fn(|cx| self.poll_durable(answer.shows, durability, cx.waker())).await {
             return Err(Fault::LostInDoubt);
         }
         if is_sweeping {
@@ -115,7 +119,9 @@ impl Host {
         match request.action {
             _ if !state.sessions.contains_key(&session.number) => return Poll::Ready(Err(Fault::Lost)),
             Action::Step { first: true, .. } if state.phase == Phase::Closing => return state.stall(waker),
-            Action::Commit { .. } | Action::Purge { .. } if is_behind => return state.stall(waker),
+            Action::Commit { .. } | Action::Purge { .. } | Action::Transmit(_) if is_behind => {
+                return state.stall(waker);
+            }
             // The old session must be unable to commit before anyone is told that it did not.
             Action::Receipt { session: old, .. } => {
                 if let Some(old) = state.sessions.values().find(|session| session.id == old).copied() {
@@ -209,7 +215,7 @@ impl State {
 fn back_up(rows: &Layers, path: PathBuf) -> Result<()> {
     let made = store::RealDisk::create(&path).and_then(|disk| {
         let _lock = disk.try_lock()?.ok_or_else(|| error!(AlreadyExists, "there is a store in use there"))?;
-        store::back_up(rows, &disk)
+        store::back_up(rows, &engine::held_key(), &disk)
     });
     made.map_err(|error| error.about(format_args!("cannot back up to {path:?}")))
 }

@@ -99,7 +99,7 @@ specs! {
 
     /// A route.
     RouteSpec {
-        /// `LOCAL`, `TRANSPORT` or `tcp://host:port`.
+        /// `LOCAL`, `TRANSPORT`, `tcp://host:port`, or `nats://host:port/peer` with the name of a trusted store.
         address: Name = impl Into<Name>,
         /// The service that it leads to, else any.
         service: Name = impl Into<Name>,
@@ -111,6 +111,15 @@ specs! {
         mirror_address: Name = impl Into<Name>,
     }
 
+    /// Where a transport listens, unless it is told when it is started.
+    EndpointSpec {
+        /// `host:port`.
+        listen: Name = impl Into<Name>,
+        /// Whether it listens at all: at first it does not.
+        started: bool = bool,
+        /// Whether it passes on messages that are for other stores: at first it does not.
+        forwards: bool = bool,
+    }
     /// A subscription to the broker's own events.
     EventNotificationSpec {
         /// The service that is sent them.
@@ -124,6 +133,56 @@ specs! {
         /// The broker id of the service's database, else this one.
         broker_id: Name = impl Into<Name>,
     }
+}
+
+/// A store to trust. Creating one that exists replaces it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PeerSpec {
+    /// What this store calls it.
+    pub name: Name,
+    /// Its id.
+    pub store: super::transmission::StoreId,
+    /// Its certificate, as PEM.
+    pub certificate: String,
+    /// The services that it may send to, or `None` for all.
+    pub services: Option<Vec<Name>>,
+}
+
+/// What a remote client may do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Rights {
+    /// Look at anything, and change nothing.
+    ReadOnly,
+    /// Use only some queues, services, topics and tables of one database.
+    Limited {
+        /// The database.
+        database: Name,
+        /// Their names.
+        names: Vec<Name>,
+    },
+    /// Anything but write a backup on the store's machine.
+    Full,
+}
+
+impl std::fmt::Display for Rights {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::ReadOnly => formatter.write_str("read-only"),
+            Self::Limited { database, names } => write!(formatter, "limited to {names:?} in database {database:?}"),
+            Self::Full => formatter.write_str("full"),
+        }
+    }
+}
+
+/// A remote client's token.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TokenSpec {
+    /// Its name.
+    pub name: Name,
+    /// The hash of its secret.
+    pub hash: [u8; 32],
+    /// What it allows.
+    pub rights: Rights,
 }
 
 /// A list of names. Any collection of strings converts to this.
@@ -159,6 +218,12 @@ pub enum Definition {
     Topic(Name),
     /// An event notification, which cannot be altered.
     EventNotification(EventNotificationSpec),
+    /// A trusted store.
+    Peer(PeerSpec),
+    /// A token.
+    Token(TokenSpec),
+    /// The network endpoint.
+    Endpoint(EndpointSpec),
 }
 
 impl Definition {
@@ -172,6 +237,9 @@ impl Definition {
             Self::Service(spec) => (ObjectKind::Service, &spec.name),
             Self::Priority(spec) => (ObjectKind::Priority, &spec.name),
             Self::Route(spec) => (ObjectKind::Route, &spec.name),
+            Self::Peer(spec) => (ObjectKind::Peer, &spec.name),
+            Self::Token(spec) => (ObjectKind::Token, &spec.name),
+            Self::Endpoint(spec) => (ObjectKind::NetworkEndpoint, &spec.name),
             Self::Topic(name) => (ObjectKind::Topic, name),
             Self::EventNotification(spec) => (ObjectKind::EventNotification, &spec.name),
         }

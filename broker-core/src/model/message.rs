@@ -79,12 +79,22 @@ pub(crate) enum Content {
     EndDialog,
     Error(Box<DialogError>),
     Timer,
+    /// A post on its way to another store.
+    Post(Box<FarPost>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct FarPost {
+    pub message_type: Name,
+    pub key: Option<Bytes>,
+    pub dedupe_id: Option<Bytes>,
 }
 
 impl Content {
     pub fn message_type(&self) -> &str {
         match self {
             Self::Application(name) => name,
+            Self::Post(post) => &post.message_type,
             Self::EndDialog => system::END_DIALOG,
             Self::Error(_) => system::ERROR,
             Self::Timer => system::DIALOG_TIMER,
@@ -92,7 +102,19 @@ impl Content {
     }
 
     pub fn is_application(&self) -> bool {
-        matches!(self, Self::Application(_))
+        matches!(self, Self::Application(_) | Self::Post(_))
+    }
+
+    /// Readies an application message to travel as a post.
+    pub fn pack(&mut self, key: Option<Bytes>, dedupe_id: Option<Bytes>) {
+        *self = Self::Post(Box::new(FarPost { message_type: self.message_type().into(), key, dedupe_id }));
+    }
+
+    /// Makes a post that has travelled an ordinary message, and returns what it carried.
+    pub fn unpack(&mut self) -> Option<FarPost> {
+        let Self::Post(post) = self.clone() else { return None };
+        *self = Self::Application(post.message_type.clone());
+        Some(*post)
     }
 }
 
@@ -109,6 +131,8 @@ pub(crate) struct Header {
     pub due: Option<Timestamp>,
     pub encoding: Option<Encoding>,
     pub headers: Headers,
+    /// The trusted store that it came from.
+    pub peer: Option<Arc<str>>,
 }
 
 /// What the messages of one dialog or key have in common.
@@ -119,7 +143,6 @@ pub(crate) struct Envelope {
     pub service: Name,
     pub far_service: Option<Name>,
     pub contract: Option<Name>,
-    pub peer: Option<Name>,
     pub priority: u8,
     pub key: Option<Bytes>,
 }
@@ -153,7 +176,7 @@ impl Message {
     /// Whether a program or the broker sent it.
     pub fn kind(&self) -> Kind {
         match self.header.content {
-            Content::Application(_) => Kind::Application,
+            Content::Application(_) | Content::Post(_) => Kind::Application,
             Content::EndDialog => Kind::EndDialog,
             Content::Error(_) => Kind::Error,
             Content::Timer => Kind::Timer,
@@ -216,7 +239,7 @@ impl Message {
 
     /// The other store that it came from, or `None` if it was sent in this one.
     pub fn peer(&self) -> Option<&str> {
-        self.envelope.peer.as_deref()
+        self.header.peer.as_deref()
     }
 
     /// The contract of the dialog.
@@ -241,7 +264,7 @@ impl Message {
 
     /// The key of a post.
     pub fn key(&self) -> Option<&[u8]> {
-        self.envelope.key.as_deref()
+        if let Content::Post(post) = &self.header.content { &post.key } else { &self.envelope.key }.as_deref()
     }
 
     /// Its headers.

@@ -10,6 +10,7 @@ mod reports;
 pub(crate) mod request;
 pub mod system;
 mod time;
+pub mod transmission;
 mod words;
 
 pub use definitions::*;

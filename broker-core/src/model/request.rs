@@ -7,6 +7,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::transmission::{Collected, Delivered, Destination, Location, Transmit};
 use super::*;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -55,6 +56,7 @@ pub(crate) enum Action {
         what: Purge,
         progress: PurgeProgress,
     },
+    Transmit(Box<Transmit>),
     AdvanceClock(Duration),
     Backup(PathBuf),
     Check,
@@ -64,8 +66,9 @@ pub(crate) enum Action {
 pub(crate) enum Step {
     /// With the text of the statement, for event notifications.
     Define(Box<Ddl>, Option<Name>),
-    /// Waits until the catalog is no longer at this version, and gives its version.
-    AwaitCatalog {
+    /// Waits until the catalog, or what there is to transmit, is no longer at this version, and gives its version.
+    AwaitChange {
+        of_outbound: bool,
         version: Option<u64>,
         timeout: Duration,
     },
@@ -136,7 +139,7 @@ impl Step {
     pub fn timeout_mut(&mut self) -> Option<&mut Duration> {
         match self {
             Self::Receive { options, .. } => Some(&mut options.timeout),
-            Self::GetGroup { timeout, .. } | Self::AwaitCatalog { timeout, .. } => Some(timeout),
+            Self::GetGroup { timeout, .. } | Self::AwaitChange { timeout, .. } => Some(timeout),
             _ => None,
         }
     }
@@ -202,6 +205,10 @@ replies! {
     Flag(bool),
     Count(usize),
     Number(u64),
+    Destinations(Vec<Destination>),
+    Location(Location),
+    Collected(Box<Collected>),
+    Delivered(Box<Delivered>),
     Handle(Uuid),
     Group(Option<Uuid>),
     Messages(Vec<Message>),

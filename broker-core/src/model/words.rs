@@ -162,6 +162,12 @@ words! {
         Topic = "topic",
         /// A subscription to the broker's own events.
         EventNotification = "event_notification",
+        /// Another store that this one trusts.
+        Peer = "peer",
+        /// What lets a remote client in.
+        Token = "token",
+        /// Where a transport listens.
+        NetworkEndpoint = "endpoint",
     }
 
     /// A catalog view, with the columns of SQL Server's view of the same name where there is one.
@@ -204,10 +210,23 @@ words! {
         Topics = "topics",
         /// The subscribers of each topic.
         Subscriptions = "subscriptions",
+        /// The stores that this one trusts.
+        Peers = "peers",
+        /// The tokens of remote clients, without their secrets.
+        Tokens = "tokens",
+        /// Where a transport listens unless it is told.
+        ServiceBrokerEndpoints = "service_broker_endpoints",
+        /// The transport's connections.
+        Connections = "dm_broker_connections",
     }
 }
 
 impl ObjectKind {
+    /// Whether such objects belong to the store rather than to one of its databases.
+    pub(crate) fn is_store_wide(self) -> bool {
+        matches!(self, Self::Database | Self::Peer | Self::Token | Self::NetworkEndpoint)
+    }
+
     /// The kind as it reads in a sentence.
     pub(crate) fn noun(self) -> String {
         self.as_str().replace('_', " ")

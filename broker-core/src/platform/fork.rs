@@ -54,7 +54,7 @@ extern "C" fn in_child() {
 
 /// A file or socket that no forked child gets.
 #[derive(Debug)]
-pub(crate) struct Private<T: AsRawFd>(ManuallyDrop<T>);
+pub struct Private<T: AsRawFd>(ManuallyDrop<T>);
 
 impl<T: AsRawFd> Private<T> {
     /// No fork happens while `open` runs, so it must not block.

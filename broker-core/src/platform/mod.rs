@@ -14,8 +14,12 @@ use std::io;
 
 #[cfg(windows)]
 pub(crate) use windows::*;
+#[cfg(windows)]
+pub use windows::{Private, try_send};
 #[cfg(unix)]
-pub(crate) use {fork::*, unix::*};
+pub use {fork::Private, unix::try_send};
+#[cfg(unix)]
+pub(crate) use {fork::fork_generation, unix::*};
 
 pub(crate) fn map(file: &File, size: usize) -> io::Result<memmap2::MmapMut> {
     // SAFETY: only the holder of the store's lock maps, writes or resizes this file, and it is at least `size` long.

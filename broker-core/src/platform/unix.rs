@@ -119,6 +119,6 @@ pub(crate) fn stop_listening(listener: &Listener, folder: &Path, name: &str) {
 }
 
 /// Sends what the socket takes without blocking.
-pub(crate) fn try_send(stream: &Stream, bytes: &[u8]) -> io::Result<usize> {
+pub fn try_send(stream: &impl std::os::fd::AsFd, bytes: &[u8]) -> io::Result<usize> {
     SockRef::from(stream).send_with_flags(bytes, libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL)
 }

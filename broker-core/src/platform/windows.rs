@@ -8,7 +8,14 @@ pub(crate) use uds_windows::{UnixListener as Listener, UnixStream as Stream};
 
 /// Windows has no fork, so there is nobody to keep it from.
 #[derive(Debug)]
-pub(crate) struct Private<T>(T);
+pub struct Private<T>(T);
+
+impl<T> Private<T> {
+    /// Holds what `open` gives.
+    pub fn new(open: impl FnOnce() -> io::Result<T>) -> io::Result<Self> {
+        open().map(Self)
+    }
+}
 
 impl<T> Deref for Private<T> {
     type Target = T;
@@ -79,6 +86,6 @@ pub(crate) fn stop_listening(_: &Listener, folder: &Path, name: &str) {
 }
 
 /// A blocking socket has no such call here, so everything goes to the sending thread.
-pub(crate) fn try_send(_: &Stream, _: &[u8]) -> io::Result<usize> {
+pub fn try_send<T>(_: &T, _: &[u8]) -> io::Result<usize> {
     Err(io::ErrorKind::WouldBlock.into())
 }

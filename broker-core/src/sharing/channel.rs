@@ -13,8 +13,8 @@ use std::time::Duration;
 use foldhash::HashMap;
 use uuid::Uuid;
 
-use super::Access;
 use super::wire::{self, FromOwner, Inbox, MAX_REQUEST_BYTES, Socket, ToOwner};
+use super::{Access, Pipe};
 use crate::host::{Fault, Patience, lock, spawn};
 use crate::model::limits::check_bytes;
 use crate::model::request::{Action, Reply, Request};
@@ -66,20 +66,24 @@ fn no_answer(timeout: Duration) -> Error {
 impl Channel {
     /// Returns `None` if no owner is listening, or the one that was has just gone.
     pub(super) fn connect(folder: &Path, access: &Access) -> Result<Option<Arc<Self>>> {
-        let socket = match platform::connect(folder, SOCKET) {
-            Ok(stream) => Socket::new(stream),
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Err(error.into()),
-            Err(_) => return Ok(None),
-        };
+        match platform::connect(folder, SOCKET) {
+            Ok(stream) => Self::over(Box::new(stream), access),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error.into()),
+            Err(_) => Ok(None),
+        }
+    }
+
+    pub(super) fn over(pipe: Box<dyn Pipe>, access: &Access) -> Result<Option<Arc<Self>>> {
+        let socket = Socket::new(pipe);
         let (session, timeout) = (Uuid::new_v4(), access.owner_timeout.max(Duration::from_millis(PINGS.into())));
         let mut reading = Reading::default();
         let mut handshake = || {
             let hello = wire::frame(&ToOwner::<()>::Hello { session, durability: access.durability })?;
             socket.send([wire::greeting(), hello].concat());
             socket.stream.set_read_timeout(Some(timeout))?;
-            let version = wire::read_greeting(&socket.stream)?;
+            let version = wire::read_greeting(&*socket.stream)?;
             while version == wire::VERSION && reading.inbox.next::<FromOwner>(usize::MAX)?.is_none() {
-                reading.inbox.fill(&socket.stream)?;
+                reading.inbox.fill(&*socket.stream)?;
             }
             io::Result::Ok(version)
         };
@@ -170,7 +174,7 @@ impl Channel {
             if std::mem::replace(&mut reading.timeout, timeout) != timeout {
                 self.socket.stream.set_read_timeout(Some(timeout))?;
             }
-            reading.inbox.fill(&self.socket.stream)?;
+            reading.inbox.fill(&*self.socket.stream)?;
             while let Some(frame) = reading.inbox.next(usize::MAX)? {
                 if let FromOwner::Answer(id, reply) = frame {
                     let waker = lock(&self.state).finish(id, reply.map_err(Fault::Error));

@@ -2,6 +2,7 @@
 
 mod channel;
 mod owner;
+mod pipe;
 mod server;
 mod task;
 mod wire;
@@ -14,18 +15,21 @@ use uuid::Uuid;
 use crate::engine::Session;
 use crate::host::{Fault, Patience, Settings};
 use crate::model::request::{Reply, Request};
-use crate::model::{Durability, Result, ensure};
+use crate::model::{Durability, ErrorKind, Result, ensure, error};
 use crate::store::{Disk, RealDisk};
 use channel::Channel;
 use owner::Owner;
+pub use pipe::{Dial, Pipe};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(2);
+const REDIAL_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug)]
 pub(crate) enum Place {
     Folder(Arc<RealDisk>),
     /// Has no socket, so only one handle can use it.
     Custom(Arc<dyn Disk>),
+    Remote(Arc<dyn Dial>),
 }
 
 /// How to reach a store.
@@ -49,6 +53,7 @@ impl Connection {
     pub fn establish(place: &Place, access: &Access, is_first: bool) -> Result<Self> {
         let disk = match place {
             Place::Custom(disk) => return Owner::start(disk.clone(), None, access),
+            Place::Remote(dial) => return Self::dial(&**dial, access, is_first),
             Place::Folder(disk) => disk,
         };
         let started = Instant::now();
@@ -69,6 +74,33 @@ impl Connection {
             let patience = access.owner_timeout.saturating_add(crate::host::CLOSING_GRACE);
             ensure!(started.elapsed() < patience, Unavailable, "no process has served it for {patience:?}");
             std::thread::sleep(RETRY_PAUSE);
+        }
+    }
+
+    /// A connection that has broken is made again for as long as the server might be restarting.
+    fn dial(dial: &dyn Dial, access: &Access, is_first: bool) -> Result<Self> {
+        let started = Instant::now();
+        loop {
+            let channel = dial.dial().and_then(|pipe| Channel::over(pipe, access));
+            match channel.and_then(|channel| channel.ok_or_else(|| error!(Unavailable, "the server hung up"))) {
+                Err(error)
+                    if error.kind() == ErrorKind::Unavailable
+                        && !is_first
+                        && started.elapsed() < access.owner_timeout =>
+                {
+                    std::thread::sleep(REDIAL_PAUSE)
+                }
+                outcome => return outcome.map(Self::Attached),
+            }
+        }
+    }
+
+    /// Returns when the client has gone.
+    pub fn serve_client(&self, folder: &std::path::Path, pipe: Box<dyn Pipe>, token: [u8; 32]) {
+        match self {
+            Self::Local(owner, _) => owner.serve_client(pipe, token),
+            // If the owner has just gone, the client tries again.
+            Self::Attached(_) => drop(server::relay(&*pipe, folder, token)),
         }
     }
 

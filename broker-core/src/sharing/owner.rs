@@ -7,7 +7,7 @@ use arc_swap::ArcSwapOption;
 use uuid::Uuid;
 
 use super::server::Server;
-use super::{Access, Connection};
+use super::{Access, Connection, Pipe};
 use crate::host::{Host, lock};
 use crate::model::{Result, error};
 use crate::platform::fork_generation;
@@ -54,8 +54,15 @@ impl Owner {
     }
 
     fn join(self: &Arc<Self>, access: &Access) -> Option<Connection> {
-        let session = self.host.begin_session(Uuid::new_v4(), access.durability, true)?;
+        let session = self.host.begin_session(Uuid::new_v4(), access.durability, true, None)?;
         Some(Connection::Local(self.clone(), session))
+    }
+
+    pub(super) fn serve_client(&self, pipe: Box<dyn Pipe>, token: [u8; 32]) {
+        let server = lock(&self.shared).as_ref().map(|shared| shared.0.clone());
+        if let Some(server) = server {
+            server.serve_client(&self.host, pipe, token);
+        }
     }
 
     pub(super) fn close(&self) -> Result<()> {

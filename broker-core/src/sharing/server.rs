@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use super::Pipe;
 use super::task::Task;
 use super::wire::{self, FromOwner, Inbox, MAX_REQUEST_BYTES, Socket, ToOwner};
 use crate::engine::Session;
@@ -44,9 +45,17 @@ impl Server {
         sockets.iter().flatten().filter_map(Weak::upgrade).for_each(|socket| socket.shut_down());
     }
 
+    /// Serves a remote client on this thread, until it goes or the server stops.
+    pub fn serve_client(&self, host: &Arc<Host>, pipe: Box<dyn Pipe>, token: [u8; 32]) {
+        let socket = Socket::new(pipe);
+        if lock(&self.sockets).as_mut().map(|open| open.push(Arc::downgrade(&socket))).is_some() {
+            serve(host, &socket, Some(token));
+        }
+    }
+
     fn accept(&self, host: &Arc<Host>) {
         loop {
-            let accepted = platform::accept(&self.listener).map(Socket::new);
+            let accepted = platform::accept(&self.listener).map(|stream| Socket::new(Box::new(stream)));
             let mut sockets = lock(&self.sockets);
             let (Some(open), Ok(socket)) = (&mut *sockets, accepted) else {
                 if sockets.is_none() {
@@ -59,16 +68,16 @@ impl Server {
             open.retain(|socket| socket.strong_count() > 0);
             open.push(Arc::downgrade(&socket));
             let host = host.clone();
-            if let Err(error) = spawn("serve", move || serve(&host, &socket)) {
+            if let Err(error) = spawn("serve", move || serve(&host, &socket, None)) {
                 tracing::warn!("could not serve another process: {error}");
             }
         }
     }
 }
 
-fn serve(host: &Arc<Host>, socket: &Arc<Socket>) {
+fn serve(host: &Arc<Host>, socket: &Arc<Socket>, token: Option<[u8; 32]>) {
     let mut inbox = Inbox::default();
-    let outcome = greet(host, socket, &mut inbox).and_then(|session| {
+    let outcome = greet(host, socket, &mut inbox, token).and_then(|session| {
         let mut peer = Peer { host, socket, session, waiting: Vec::new() };
         let outcome = peer.answer(&mut inbox);
         peer.waiting.iter().for_each(|(_, task)| task.cancel());
@@ -81,21 +90,45 @@ fn serve(host: &Arc<Host>, socket: &Arc<Socket>) {
     socket.shut_down();
 }
 
-fn greet(host: &Host, socket: &Arc<Socket>, inbox: &mut Inbox) -> io::Result<Session> {
+/// Passes a remote client's bytes to and from the process that owns the store.
+pub(super) fn relay(client: &dyn Pipe, folder: &std::path::Path, token: [u8; 32]) -> io::Result<()> {
+    let owner = platform::connect(folder, SOCKET)?;
+    client.set_read_timeout(Some(HANDSHAKE_TIMEOUT))?;
+    let version = wire::read_greeting(client)?;
+    owner.write_all(
+        &[&wire::MAGIC[..], &version.to_le_bytes(), &wire::frame(&ToOwner::<()>::Restrict(token))?].concat(),
+    )?;
+    client.set_read_timeout(None)?;
+    let pump = |from: &dyn Pipe, to: &dyn Pipe| {
+        let mut buffer = vec![0; 64 << 10];
+        while from
+            .read(&mut buffer)
+            .is_ok_and(|count| count > 0 && to.write_all(&to.encode(buffer[..count].to_vec())).is_ok())
+        {}
+        from.shut_down();
+        to.shut_down();
+    };
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().spawn_scoped(scope, || pump(&owner, client)).map(|_| pump(client, &owner))
+    })
+}
+
+fn greet(host: &Host, socket: &Arc<Socket>, inbox: &mut Inbox, mut token: Option<[u8; 32]>) -> io::Result<Session> {
     socket.stream.set_read_timeout(Some(HANDSHAKE_TIMEOUT))?;
     socket.send(wire::greeting());
-    if wire::read_greeting(&socket.stream)? != wire::VERSION {
+    if wire::read_greeting(&*socket.stream)? != wire::VERSION {
         return Err(io::ErrorKind::InvalidData.into());
     }
     let (session, durability) = loop {
         match inbox.next::<ToOwner<Request>>(MAX_HELLO_BYTES)? {
             Some(ToOwner::Hello { session, durability }) => break (session, durability),
+            Some(ToOwner::Restrict(hash)) if token.is_none() => token = Some(hash),
             Some(_) => return Err(io::ErrorKind::InvalidData.into()),
-            None => inbox.fill(&socket.stream)?,
+            None => inbox.fill(&*socket.stream)?,
         }
     };
     socket.stream.set_read_timeout(None)?;
-    let session = host.begin_session(session, durability, false).ok_or(io::ErrorKind::ConnectionRefused)?;
+    let session = host.begin_session(session, durability, false, token).ok_or(io::ErrorKind::ConnectionRefused)?;
     socket.send(wire::frame(&FromOwner::Welcome)?);
     Ok(session)
 }
@@ -118,14 +151,14 @@ impl Peer<'_> {
                     ToOwner::Call(id, request) => has_waiting |= self.start(id, request),
                     ToOwner::Ping => self.socket.send(wire::frame(&FromOwner::Pong)?),
                     ToOwner::Goodbye => return Ok(()),
-                    ToOwner::Hello { .. } => return Err(io::ErrorKind::InvalidData.into()),
+                    ToOwner::Hello { .. } | ToOwner::Restrict(_) => return Err(io::ErrorKind::InvalidData.into()),
                 }
             }
             if has_waiting {
                 self.host.flush_gathered();
             }
             inbox
-                .fill(&self.socket.stream)
+                .fill(&*self.socket.stream)
                 .or_else(|error| if wire::is_timeout(&error) { Ok(()) } else { Err(error) })?;
         }
     }

@@ -1,18 +1,17 @@
 //! What crosses the socket: a greeting that names the protocol's version, then frames of a length and a value.
 
-use std::io::{self, Read, Write};
-use std::net::Shutdown;
+use std::io::{self, Read};
 use std::sync::{Arc, Mutex};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::Pipe;
 use crate::host::{lock, spawn};
 use crate::model::limits::MAX_TRANSACTION_BYTES;
 use crate::model::request::Reply;
 use crate::model::{Durability, Result};
-use crate::platform::{self, Private, Stream};
 
 pub(super) const MAGIC: &[u8; 12] = b"dialogbroker";
 /// Raised with any change to a request or reply.
@@ -31,6 +30,8 @@ pub(super) enum ToOwner<R> {
     Call(u64, R),
     Ping,
     Goodbye,
+    /// Comes before the hello, from a process that passes on a remote client's bytes: the hash of its token.
+    Restrict([u8; 32]),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,7 +47,7 @@ pub(super) fn greeting() -> Vec<u8> {
 }
 
 /// The version that the other side speaks.
-pub(super) fn read_greeting(mut stream: &Stream) -> io::Result<u32> {
+pub(super) fn read_greeting(mut stream: &dyn Pipe) -> io::Result<u32> {
     let mut greeting = [0; 16];
     stream.read_exact(&mut greeting)?;
     let version = greeting.strip_prefix(MAGIC).and_then(<[u8]>::first_chunk).ok_or(io::ErrorKind::InvalidData)?;
@@ -76,7 +77,7 @@ pub(super) struct Inbox {
 
 impl Inbox {
     /// Reads once.
-    pub fn fill(&mut self, mut stream: &Stream) -> io::Result<()> {
+    pub fn fill(&mut self, stream: &dyn Pipe) -> io::Result<()> {
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
             (self.start, self.end) = (0, self.end - self.start);
@@ -104,23 +105,24 @@ impl Inbox {
 
 /// A socket that any thread can send on without ever blocking, however slow the other side is.
 pub(super) struct Socket {
-    pub stream: Private<Stream>,
+    pub stream: Box<dyn Pipe>,
     /// `Some` while a thread is sending what the socket would not take at once.
     backlog: Mutex<Option<Vec<Vec<u8>>>>,
 }
 
 impl Socket {
-    pub fn new(stream: Private<Stream>) -> Arc<Self> {
+    pub fn new(stream: Box<dyn Pipe>) -> Arc<Self> {
         Arc::new(Self { stream, backlog: Mutex::default() })
     }
 
     /// A failure shows at the reading end.
-    pub fn send(self: &Arc<Self>, mut bytes: Vec<u8>) {
+    pub fn send(self: &Arc<Self>, bytes: Vec<u8>) {
         let mut backlog = lock(&self.backlog);
+        let mut bytes = self.stream.encode(bytes);
         if let Some(waiting) = &mut *backlog {
             return waiting.push(bytes);
         }
-        match platform::try_send(&self.stream, &bytes) {
+        match self.stream.try_write(&bytes) {
             Ok(sent) if sent == bytes.len() => return,
             Ok(sent) => drop(bytes.drain(..sent)),
             Err(error) if is_timeout(&error) => {}
@@ -139,13 +141,13 @@ impl Socket {
             let Some(frames) = backlog.take().filter(|frames| !frames.is_empty()) else { return };
             *backlog = Some(Vec::new());
             drop(backlog);
-            if frames.iter().try_for_each(|frame| (&*self.stream).write_all(frame)).is_err() {
+            if frames.iter().try_for_each(|frame| self.stream.write_all(frame)).is_err() {
                 self.shut_down();
             }
         }
     }
 
     pub fn shut_down(&self) {
-        let _ = self.stream.shutdown(Shutdown::Both);
+        self.stream.shut_down();
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::base::{Base, Mark, Snapshot};
 use super::overlay::Overlay;
 use super::space::Space;
-use super::{Disk, Layers, Lsn, Store, folder};
+use super::{Disk, Key, Layers, Lsn, Store, folder};
 use crate::model::{Result, ensure};
 
 /// A data file of this size is not worth compacting, however empty.
@@ -45,10 +45,12 @@ fn copy(rows: &Layers, to: &mut Base, mark: Mark, keep_going: impl Fn() -> bool)
     to.commit(mark, |writer| rows.scan_all(|key, value| writer.write(key, Some(&value)).map(|()| keep_going())))
 }
 
-/// Makes a new store on `disk` that holds `rows`.
-pub(crate) fn back_up(rows: &Layers, disk: &dyn Disk) -> Result<()> {
+/// Makes a new store on `disk` that holds `rows`, and an empty row that marks it as a backup.
+pub(crate) fn back_up(rows: &Layers, marker: &Key, disk: &dyn Disk) -> Result<()> {
     ensure!(!folder::inspect(disk)?, AlreadyExists, "there is a store there already");
-    folder::create(disk, |base, mark| copy(rows, base, mark, || true).map(drop))
+    let mut rows = rows.clone();
+    rows.active.write(marker, Some(Default::default()), true, 0);
+    folder::create(disk, |base, mark| copy(&rows, base, mark, || true).map(drop))
 }
 
 impl Checkpointer {

@@ -16,6 +16,8 @@ pub(super) const COMPACTED_DATA: &str = "data.new";
 pub(super) const JOURNALS: [&str; 2] = ["journal-0", "journal-1"];
 pub(super) const RESERVE: &str = "reserve";
 pub(crate) const HELD: &str = "held";
+/// The private key, which a transport makes. It is a file apart so that only its owner can read it.
+pub const IDENTITY_FILE: &str = "identity";
 pub(crate) const SOCKET: &str = "socket";
 
 /// Whether the folder holds a store (`true`) or is free to become one. Anything else is an error.

@@ -18,6 +18,7 @@ use bytes::Bytes;
 pub(crate) use checkpoint::{Checkpoint, Checkpointed, Checkpointer, back_up};
 pub use disk::{Disk, DiskFile, Scratch};
 pub(crate) use disk::{FolderLock, RealDisk};
+pub use folder::IDENTITY_FILE;
 pub(crate) use folder::{HELD, SOCKET, inspect};
 pub(crate) use journal::Unwritten;
 pub(crate) use key::Key;

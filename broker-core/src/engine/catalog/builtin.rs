@@ -6,6 +6,8 @@ use crate::model::{Validation, system};
 
 pub(in crate::engine) const EVENT_CONTRACT: Id = 2;
 pub(in crate::engine) const EVENT_SERVICE: Id = 2;
+/// Owns the lanes of posts that are bound for other stores.
+pub(in crate::engine) const BROKER_SERVICE: Id = 3;
 /// Error, EndDialog and DialogTimer, which only the broker sends.
 pub(super) const SYSTEM_TYPES: [Id; 3] = [1, 2, 5];
 

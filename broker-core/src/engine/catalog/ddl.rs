@@ -95,6 +95,9 @@ impl Editor {
                 self.define::<Route>(&spec.name, spec, alter)?;
                 self.renew_route(spec)
             }
+            Definition::Peer(spec) => self.define::<Peer>(&spec.name, spec, alter),
+            Definition::Token(spec) => self.define::<Token>(&spec.name, spec, alter),
+            Definition::Endpoint(spec) => self.define::<NetworkEndpoint>(&spec.name, spec, alter),
             Definition::Topic(name) => self.define::<Topic>(name, &(), alter),
             Definition::EventNotification(spec) => self.define::<EventNotification>(&spec.name, spec, alter),
         }
@@ -109,14 +112,14 @@ impl Editor {
         let (scope, number) = match kind {
             ObjectKind::Database => (SHARED, 1801),
             ObjectKind::Priority => (self.database, 33303),
-            _ => (self.database, 2714),
+            _ => (if kind.is_store_wide() { SHARED } else { self.database }, 2714),
         };
         let taken = || error!(AlreadyExists, "there is already a {} {name:?}", kind.noun()).numbered(number);
         if self.catalog.has(kind, scope, name) { Err(taken()) } else { Ok(()) }
     }
 
     fn scope<T: Object>(&self) -> Id {
-        if T::KIND == ObjectKind::Database { SHARED } else { self.database }
+        if T::KIND.is_store_wide() { SHARED } else { self.database }
     }
 
     /// An object that DDL names.
@@ -127,7 +130,7 @@ impl Editor {
     /// An object that DDL may alter or drop.
     pub(super) fn changeable<T: Object>(&self, name: &Name) -> Result<Shared<T>> {
         let entry = self.named::<T>(name)?;
-        let is_builtin = entry.database == SHARED && T::KIND != ObjectKind::Database;
+        let is_builtin = entry.database == SHARED && !T::KIND.is_store_wide();
         ensure!(!is_builtin, InvalidArgument 9663, "the built-in {} {name:?} cannot be changed", T::KIND.noun());
         Ok(entry)
     }
@@ -201,12 +204,16 @@ impl Editor {
     }
 
     fn subscribe(&mut self, topic: &Name, service: &Name, subscribed: bool) -> Result<()> {
-        let (topic, service) = (self.named::<Topic>(topic)?, self.named::<Service>(service)?.id);
-        if topic.subscribers.contains(&service) != subscribed {
+        let topic = self.named::<Topic>(topic)?;
+        let was_subscribed = topic.subscribers.contains(service);
+        if !was_subscribed {
+            self.catalog.post_target(self.database, service, self.now).map_err(|error| error.numbered(15151))?;
+        }
+        if was_subscribed != subscribed {
             self.record("ALTER", &topic);
             self.update::<Topic>(topic.id, |topic| {
-                topic.subscribers.retain(|&id| id != service);
-                topic.subscribers.extend(subscribed.then_some(service));
+                topic.subscribers.retain(|name| name != service);
+                topic.subscribers.extend(subscribed.then(|| service.clone()));
             });
         }
         Ok(())

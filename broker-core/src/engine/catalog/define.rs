@@ -36,6 +36,9 @@ impl Editor {
             Some(BrokerOption::ErrorConversations) => self.sweeps.push(Sweep::ErrorConversations(database)),
             _ => {}
         }
+        if spec.broker.is_some_and(|option| option != BrokerOption::Disable) {
+            self.sweeps.push(Sweep::Released);
+        }
         Ok(())
     }
 

@@ -41,6 +41,9 @@ impl Editor {
             ObjectKind::Service => self.drop_service(name)?,
             ObjectKind::Priority => drop(self.take::<Priority>(name)?),
             ObjectKind::Route => drop(self.take::<Route>(name)?),
+            ObjectKind::Peer => drop(self.take::<Peer>(name)?),
+            ObjectKind::Token => drop(self.take::<Token>(name)?),
+            ObjectKind::NetworkEndpoint => drop(self.take::<NetworkEndpoint>(name)?),
             ObjectKind::Topic => drop(self.take::<Topic>(name)?),
             ObjectKind::EventNotification => {
                 let dialog = self.take::<EventNotification>(name)?.dialog;
@@ -55,8 +58,10 @@ impl Editor {
         let id = service.id;
         self.refuse_if_used::<Priority>(ObjectKind::Service, name, |user| user.local_service == Some(id))?;
         self.update::<Queue>(service.queue, |queue| queue.services.retain(|&other| other != id));
-        for topic in self.matching::<Topic>(|topic| topic.subscribers.contains(&id)) {
-            self.update::<Topic>(topic.id, |topic| topic.subscribers.retain(|&other| other != id));
+        for topic in
+            self.matching::<Topic>(|topic| topic.database == service.database && topic.subscribers.contains(name))
+        {
+            self.update::<Topic>(topic.id, |topic| topic.subscribers.retain(|other| other != name));
         }
         self.sweeps.push(Sweep::ServiceDropped(id));
         Ok(())

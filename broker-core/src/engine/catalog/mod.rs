@@ -1,5 +1,6 @@
 //! The objects of every database, held in memory. A clone is cheap, so a transaction that runs DDL gets its own.
 
+mod access;
 mod builtin;
 mod ddl;
 mod define;
@@ -16,10 +17,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use smol_str::StrExt;
 
-pub(super) use builtin::{EVENT_CONTRACT, EVENT_SERVICE};
+pub(super) use access::{NetworkEndpoint, Peer, Token};
+pub(super) use builtin::{BROKER_SERVICE, EVENT_CONTRACT, EVENT_SERVICE};
 pub(super) use ddl::{DdlEvent, Editor};
 pub(super) use objects::*;
-pub(super) use routing::Destination;
+pub(super) use routing::{Destination, PostTarget};
 
 use super::keys::{self, Space};
 use crate::model::{Error, Name, ObjectKind, Result, Timestamp, error};
@@ -139,6 +141,9 @@ tables! {
     7 routes: Route,
     8 topics: Topic,
     9 notifications: EventNotification,
+    10 peers: Peer,
+    11 tokens: Token,
+    12 endpoints: NetworkEndpoint,
 }
 
 impl Catalog {

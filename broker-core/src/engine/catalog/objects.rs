@@ -155,7 +155,8 @@ pub(in crate::engine) struct Route {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(in crate::engine) struct Topic {
-    pub subscribers: Vec<Id>,
+    /// Services here, or wherever a route leads.
+    pub subscribers: Vec<Name>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

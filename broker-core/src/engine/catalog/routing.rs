@@ -5,21 +5,32 @@ use uuid::Uuid;
 use super::*;
 use crate::engine::lane::Parking;
 use crate::model::limits::{MAX_NAME_CHARS, MAX_REMOTE_NAME_CHARS, check_name};
+use crate::model::transmission::{Location, Target};
 use crate::model::{DialogError, ensure};
 
 pub(super) const CURRENT_DATABASE: &str = "current database";
 
 pub(in crate::engine) enum Destination {
     Local(Shared<Service>),
+    /// In another store.
+    Far,
     /// Something that an operator could still fix.
     Waits(Parking),
     Refused(DialogError),
 }
 
+pub(in crate::engine) enum PostTarget {
+    Local(Shared<Service>),
+    Far,
+}
+
 fn is_network_address(address: &str) -> bool {
     let Some((scheme, rest)) = address.split_once("://") else { return false };
-    let Some((host, port)) = rest.trim_end_matches('/').rsplit_once(':') else { return false };
-    scheme.eq_ignore_ascii_case("tcp") && !host.is_empty() && port.parse::<u16>().is_ok_and(|port| port > 0)
+    let (server, peer) = rest.split_once('/').unwrap_or((rest, ""));
+    let Some((host, port)) = server.rsplit_once(':') else { return false };
+    scheme.eq_ignore_ascii_case(if peer.is_empty() { "tcp" } else { "nats" })
+        && !host.is_empty()
+        && port.parse::<u16>().is_ok_and(|port| port > 0)
 }
 
 impl Route {
@@ -29,6 +40,13 @@ impl Route {
 
     fn is_transport(&self) -> bool {
         self.address.eq_ignore_ascii_case("TRANSPORT")
+    }
+
+    /// Where it leads a service outside this store, best first. TRANSPORT takes that from the service's name.
+    fn addresses(&self, service: &str) -> Vec<Name> {
+        let own = service.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
+        let first = if self.is_transport() { own.into() } else { self.address.clone() };
+        [first].into_iter().chain(self.mirror_address.clone()).filter(|address| is_network_address(address)).collect()
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -42,7 +60,7 @@ impl Route {
         ensure!(
             (is_keyword || is_network_address(address)) && self.mirror_address.as_deref().is_none_or(is_network_address),
             InvalidArgument 9744,
-            "a route's address is LOCAL, TRANSPORT or tcp://host:port, not {address:?}"
+            "a route's address is LOCAL, TRANSPORT, tcp://host:port or nats://host:port/peer, not {address:?}"
         );
         ensure!(named || self.broker_id.is_none(), InvalidArgument 9662, "a route with a broker id needs a service");
         ensure!(!named || !self.is_transport(), InvalidArgument 9745, "a TRANSPORT route cannot name a service");
@@ -93,9 +111,8 @@ impl Catalog {
                 }
             }
         }
-        if let Some(route) = routes.iter().find(|route| !route.is_local()) {
-            let text = format!("no transport is running to reach service {service:?} at {}", route.address);
-            return Destination::Waits(Parking::new(9666, text));
+        if routes.iter().any(|route| !route.addresses(service).is_empty()) {
+            return Destination::Far;
         }
         match local.or_else(|| broker_id.map(|id| self.find_local(from, service, Some(id)))) {
             // Only the dialog's own broker id makes a missing service final.
@@ -107,7 +124,7 @@ impl Catalog {
         }
     }
 
-    fn find_local(&self, from: Id, service: &Name, broker_id: Option<&str>) -> Destination {
+    pub fn find_local(&self, from: Id, service: &Name, broker_id: Option<&str>) -> Destination {
         let waits = |number, text| Destination::Waits(Parking::new(number, text));
         let Some(broker_id) = broker_id else {
             let usable =
@@ -133,12 +150,46 @@ impl Catalog {
         }
     }
 
+    /// The addresses of each copy of a service, by the routes that are preferred: those with a mirror, then TCP or NATS,
+    /// then TRANSPORT.
+    pub fn copies(&self, from: Id, target: &Target, now: Timestamp) -> Vec<Vec<Name>> {
+        let mut routes = self.matching_routes(from, &target.service, target.broker_id.as_deref(), now);
+        routes.retain(|route| !route.addresses(&target.service).is_empty());
+        let rank = |route: &&Route| (route.mirror_address.is_none(), route.is_transport());
+        let best = routes.iter().map(rank).min();
+        routes
+            .into_iter()
+            .filter(|route| Some(rank(route)) == best)
+            .map(|route| route.addresses(&target.service))
+            .collect()
+    }
+
+    /// For another store that asks. The routes of the first of `databases` that has any say where else it is.
+    pub fn locate(&self, databases: &[Id], target: &Target, now: Timestamp) -> Location {
+        let Destination::Waits(parking) = self.find_local(SHARED, &target.service, target.broker_id.as_deref()) else {
+            return Location::Here;
+        };
+        let mut ways = databases.iter().map(|&database| self.copies(database, target, now).concat());
+        ways.find(|addresses| !addresses.is_empty()).map_or(Location::Unknown(parking.text), Location::Beyond)
+    }
+
     /// The service that a post is for: this database's, or else wherever a route leads.
-    pub fn post_target(&self, from: Id, service: &Name, now: Timestamp) -> Result<Shared<Service>> {
-        self.named(from, service).cloned().or_else(|missing| match self.route(from, service, None, now) {
-            Destination::Local(found) => Ok(found),
-            _ => Err(missing),
+    pub fn post_target(&self, from: Id, service: &Name, now: Timestamp) -> Result<PostTarget> {
+        self.named(from, service).cloned().map(PostTarget::Local).or_else(|missing| {
+            match self.route(from, service, None, now) {
+                Destination::Local(found) => Ok(PostTarget::Local(found)),
+                Destination::Far => check_name("service", service, MAX_REMOTE_NAME_CHARS).map(|()| PostTarget::Far),
+                _ => Err(missing),
+            }
         })
+    }
+
+    pub fn check_post(&self, service: &Entry<Service>, message_type: &Entry<MessageType>) -> Result<()> {
+        let allows =
+            |&id| self.get::<Contract>(id).is_some_and(|contract| contract.lets_initiator_send(message_type.id));
+        let (name, message_type) = (&service.name, &message_type.name);
+        ensure!(service.contracts.iter().any(allows), Contract 8431, "service {name:?} has no contract that lets an initiator send {message_type:?}");
+        Ok(())
     }
 
     /// Why messages cannot go from a database to a service of this store at the moment.

@@ -39,10 +39,17 @@ pub(in crate::engine) enum Sweep {
     ServiceDropped(Id),
     DatabaseDropped(Id),
     ContractDropped(Id),
-    ContractWithdrawn { service: Id, contract: Id },
+    ContractWithdrawn {
+        service: Id,
+        contract: Id,
+    },
     NewBroker(Id),
     ErrorConversations(Id),
     NotificationDropped(Uuid),
+    /// This store or that one has been restored from an old copy.
+    WentBack(Uuid),
+    /// Traffic with other stores may flow, after a restore.
+    Released,
 }
 
 impl Sweep {
@@ -57,9 +64,12 @@ impl Sweep {
                 lane.service == service && contract == Some(withdrawn) && !lane.is_initiator()
             }
             Self::NewBroker(database) | Self::ErrorConversations(database) => {
-                lane.database == database && endpoint.is_some()
+                let has_far_posts =
+                    lane.far_posts().is_some() && lane.remote.as_ref().is_some_and(|remote| remote.born < before);
+                lane.database == database && (endpoint.is_some() || has_far_posts)
             }
-            Self::NotificationDropped(_) => false,
+            Self::WentBack(peer) => lane.peer() == Some(peer) && endpoint.is_some(),
+            Self::NotificationDropped(_) | Self::Released => false,
         }
     }
 }
@@ -77,7 +87,12 @@ impl Change<'_> {
         Ok(())
     }
 
-    pub(super) fn start_sweep(&mut self, sweep: Sweep) -> Result<()> {
+    pub fn start_sweep(&mut self, sweep: Sweep) -> Result<()> {
+        if let Sweep::Released = sweep {
+            self.store.delete(keys::held());
+            self.effects.has_outbound = true;
+            return Ok(());
+        }
         if let Sweep::NotificationDropped(dialog) = sweep {
             let Some(lane) = self.open(dialog)? else { return Ok(()) };
             self.save(lane);
@@ -172,7 +187,9 @@ impl Change<'_> {
     fn sweep(&mut self, sweep: Sweep, mut lane: Box<Open>) -> Result<()> {
         let (here, there, text) = match sweep {
             Sweep::ServiceDropped(_) | Sweep::DatabaseDropped(_) => return self.remove_orphan(lane),
-            Sweep::NewBroker(_) | Sweep::NotificationDropped(_) => return self.remove(lane),
+            Sweep::NewBroker(_) | Sweep::NotificationDropped(_) | Sweep::Released => return self.remove(lane),
+            Sweep::WentBack(_) => return self.disown(lane),
+            Sweep::ErrorConversations(_) if lane.endpoint.is_none() => return self.disown(lane),
             Sweep::ContractDropped(_) => (8487, 8487, "the dialog's contract was dropped"),
             Sweep::ContractWithdrawn { .. } => {
                 (8468, 8469, "the target service no longer accepts the dialog's contract")

@@ -45,7 +45,7 @@ impl Change<'_> {
         }
     }
 
-    pub(super) fn bury(&mut self, lane: &Lane, envelope: Arc<Envelope>, reason: &str, records: Vec<Record>) {
+    pub fn bury(&mut self, lane: &Lane, envelope: Arc<Envelope>, reason: &str, records: Vec<Record>) {
         let label = self.label(lane, envelope, reason);
         self.write_dead_letters(&label, records);
     }

@@ -5,20 +5,33 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::{Change, Open, aborted};
-use crate::engine::catalog::{Contract, Destination, EVENT_SERVICE, MessageType, Service};
+use crate::engine::catalog::{Contract, Destination, EVENT_SERVICE, Entry, Id, MessageType, Service};
 use crate::engine::fifo::{Record, Span};
 use crate::engine::lane::{ERRORS, Endpoint, Lane, MESSAGES, Parking};
+use crate::model::transmission::Opening;
 use crate::model::{Content, DialogError, DialogState, Error, Result, ids};
 
 const FULL_QUEUE_RETRY: Duration = Duration::from_millis(250);
 
 /// Why messages do not get through.
-enum Setback {
+pub(in crate::engine) enum Setback {
+    /// They are for the transport to send.
+    Transmits,
     Waits(Parking),
     Refused(DialogError),
 }
 
-pub(super) fn broker_error(number: i32, description: impl Into<String>) -> DialogError {
+impl From<Destination> for Setback {
+    fn from(destination: Destination) -> Self {
+        match destination {
+            Destination::Waits(parking) => Self::Waits(parking),
+            Destination::Refused(error) => Self::Refused(error),
+            Destination::Local(_) | Destination::Far => Self::Transmits,
+        }
+    }
+}
+
+pub(in crate::engine) fn broker_error(number: i32, description: impl Into<String>) -> DialogError {
     DialogError { code: -number, description: description.into() }
 }
 
@@ -76,7 +89,8 @@ impl Change<'_> {
         if lane.outbox.is_empty() {
             match self.reach(lane)? {
                 Ok(peer) => {
-                    let (count, setback) = self.accepted(lane, &peer, &records, checked)?;
+                    let (count, setback) =
+                        self.accepted(&peer, &records, !checked || lane.database != peer.database)?;
                     let refused = records.split_off(count);
                     self.hand_over(lane, peer, records, setback)?;
                     records = refused;
@@ -94,7 +108,7 @@ impl Change<'_> {
             return Ok(());
         }
         if lane.endpoint.is_none() {
-            return self.flow_posts(lane);
+            return if lane.remote.is_some() { self.flow_far_posts(lane) } else { self.flow_posts(lane) };
         }
         let peer = match self.reach(lane)? {
             Ok(peer) => peer,
@@ -111,7 +125,7 @@ impl Change<'_> {
                 break;
             }
         }
-        let (count, setback) = self.accepted(lane, &peer, &waiting, false)?;
+        let (count, setback) = self.accepted(&peer, &waiting, true)?;
         let records = lane.outbox.pop_first(self.store, count as u64)?;
         self.keep_flowing(lane);
         self.hand_over(lane, peer, records, setback)
@@ -127,8 +141,14 @@ impl Change<'_> {
     fn reach(&mut self, lane: &Lane) -> Result<Result<Box<Open>, Setback>> {
         let refused = |number, text: &str| Ok(Err(Setback::Refused(broker_error(number, text))));
         let Some(endpoint) = &lane.endpoint else { return refused(8462, "posts have no other side") };
+        if lane.peer().is_some() {
+            return Ok(Err(self
+                .catalog
+                .disabled_broker(lane.database, 9791)
+                .map_or(Setback::Transmits, Setback::Waits)));
+        }
         if endpoint.far_database.is_none() {
-            return Ok(self.make_target(lane, endpoint));
+            return Ok(self.find_target(lane, endpoint));
         }
         let Some(mut peer) = self.open(ids::peer_of(lane.id))? else {
             return refused(8462, "the other side of the dialog is gone");
@@ -147,57 +167,57 @@ impl Change<'_> {
         outcome
     }
 
-    fn make_target(&mut self, lane: &Lane, endpoint: &Endpoint) -> Result<Box<Open>, Setback> {
-        let catalog = &self.catalog;
-        let service =
-            match catalog.route(lane.database, &endpoint.far_service, endpoint.far_broker.as_deref(), self.now) {
-                Destination::Local(service) => service,
-                // A disabled broker hides its own services, which is not the cause to report.
-                Destination::Waits(parking) => {
-                    return Err(Setback::Waits(catalog.disabled_broker(lane.database, 9791).unwrap_or(parking)));
-                }
-                Destination::Refused(error) => return Err(Setback::Refused(error)),
-            };
-        if let Some(parking) = catalog.obstacle(lane.database, service.id) {
+    fn find_target(&mut self, lane: &Lane, endpoint: &Endpoint) -> Result<Box<Open>, Setback> {
+        // A disabled broker hides its own services, which is not the cause to report.
+        self.catalog.disabled_broker(lane.database, 9791).map_or(Ok(()), |parking| Err(Setback::Waits(parking)))?;
+        match self.catalog.route(lane.database, &endpoint.far_service, endpoint.far_broker.as_deref(), self.now) {
+            Destination::Local(service) => {
+                self.make_target(&service, lane.id, &lane.opening(endpoint, &self.catalog), Some(lane.database))
+            }
+            other => Err(other.into()),
+        }
+    }
+
+    /// The other side of the dialog that `initiator` has begun, in `far_database` or else in another store.
+    pub fn make_target(
+        &mut self,
+        service: &Entry<Service>,
+        initiator: Uuid,
+        opening: &Opening,
+        far_database: Option<Id>,
+    ) -> Result<Box<Open>, Setback> {
+        let (catalog, name) = (&self.catalog, &opening.contract);
+        if let Some(parking) = catalog.obstacle(service.database, service.id) {
             return Err(Setback::Waits(parking));
         }
-        let name = catalog.name_of::<Contract>(endpoint.contract).unwrap_or_default();
         let refused = |number, text| Setback::Refused(broker_error(number, text));
-        let contract = catalog.find::<Contract>(service.database, &name).map(|contract| contract.id);
+        let contract = catalog.find::<Contract>(service.database, name).map(|contract| contract.id);
         let contract =
             contract.ok_or_else(|| refused(8425, format!("the target's database has no contract {name:?}")))?;
         if !service.contracts.contains(&contract) {
             return Err(refused(8408, format!("service {:?} does not accept the contract {name:?}", service.name)));
         }
-        let initiator = catalog.name_of::<Service>(lane.service).unwrap_or_default();
         let target = Lane {
-            id: ids::peer_of(lane.id),
+            id: ids::peer_of(initiator),
             database: service.database,
             service: service.id,
-            priority: catalog.priority(service.database, Some(contract), service.id, Some(&initiator)),
+            priority: catalog.priority(service.database, Some(contract), service.id, Some(&opening.from_service)),
             endpoint: Some(Endpoint {
                 state: DialogState::Conversing,
-                far_database: Some(lane.database),
-                encryption: endpoint.encryption,
+                far_database,
+                encryption: opening.encryption,
                 born: self.counters.order,
-                expires: endpoint.expires,
-                ..Endpoint::new(contract, initiator)
+                expires: opening.expires,
+                ..Endpoint::new(contract, opening.from_service.clone())
             }),
             ..Lane::default()
         };
         Ok(self.create(target))
     }
 
-    /// How many of the messages the other side takes, and why it takes no more.
-    fn accepted(
-        &self,
-        lane: &Lane,
-        peer: &Lane,
-        records: &[Record],
-        checked: bool,
-    ) -> Result<(usize, Option<Setback>)> {
+    /// How many of the messages a side takes, and why it takes no more.
+    pub fn accepted(&self, peer: &Lane, records: &[Record], must_check: bool) -> Result<(usize, Option<Setback>)> {
         let queue = self.catalog.queue_of(peer.service).filter(|queue| self.catalog.has_limits && queue.is_limited());
-        let must_check = !checked || lane.database != peer.database;
         if peer.state() == Some(DialogState::DisconnectedOutbound) || !(must_check || queue.is_some()) {
             return Ok((records.len(), None));
         }
@@ -215,7 +235,7 @@ impl Change<'_> {
         Ok((records.len(), None))
     }
 
-    pub(super) fn wait_for_room(&self, full: &Error) -> Parking {
+    pub fn wait_for_room(&self, full: &Error) -> Parking {
         Parking { retry_at: Some(self.now + FULL_QUEUE_RETRY), ..Parking::new(9749, full.to_string()) }
     }
 
@@ -255,18 +275,24 @@ impl Change<'_> {
         // A target comes to be with its first message, so one that takes none is dropped unsaved.
         if endpoint.far_database.is_some() || !records.is_empty() {
             endpoint.far_database = Some(peer.database);
-            self.arrive(&mut peer, records);
-            if let Some(Setback::Refused(error)) = &mut setback {
-                let code = if error.code == -8430 { -8499 } else { error.code };
-                self.fail(&mut peer, DialogError { code, description: error.description.clone() });
-                *error = broker_error(8462, format!("the other side refused a message: {}", error.description));
-            }
+            lane.remote = None;
+            self.take_in(&mut peer, records, &mut setback);
             self.settle(peer)?;
         }
         if let Some(setback) = setback {
             self.set_back(lane, setback);
         }
         Ok(())
+    }
+
+    /// Gives a side the messages that it has accepted. If it refused the next, both sides fail.
+    pub fn take_in(&mut self, lane: &mut Open, records: Vec<Record>, setback: &mut Option<Setback>) {
+        self.arrive(lane, records);
+        if let Some(Setback::Refused(error)) = setback {
+            let code = if error.code == -8430 { -8499 } else { error.code };
+            self.fail(lane, DialogError { code, description: error.description.clone() });
+            *error = broker_error(8462, format!("the other side refused a message: {}", error.description));
+        }
     }
 
     fn arrive(&mut self, lane: &mut Open, mut records: Vec<Record>) {
@@ -319,6 +345,7 @@ impl Change<'_> {
 
     fn set_back(&mut self, lane: &mut Open, setback: Setback) {
         match setback {
+            Setback::Transmits => self.transmit(lane),
             Setback::Refused(error) => {
                 lane.parking = Some(Box::new(Parking::new(Parking::FAILED, error.description.clone())));
                 self.fail(lane, error);
@@ -341,11 +368,8 @@ impl Change<'_> {
         if retains && lane.endpoint.is_some() {
             let records = lane.inbox[part].pop_first(self.store, span.count())?;
             self.push(&mut lane.retained[0], records);
-        } else if span.has_blobs {
-            let records = lane.inbox[part].pop_first(self.store, span.count())?;
-            records.into_iter().for_each(|record| record.destroy(self.store));
         } else {
-            lane.inbox[part].skip(self.store, span)?;
+            lane.inbox[part].discard(self.store, span)?;
         }
         self.save(lane);
         Ok(())

@@ -30,12 +30,13 @@ impl Change<'_> {
         self.enforce_lifetime(&mut lane);
         self.clear_queue(&mut lane)?;
         let is_error = content != Content::EndDialog;
-        if is_error && lane.state() == Some(DialogState::Conversing) {
+        // What has been given to another store may have arrived, so there the Error follows it.
+        if is_error && lane.peer().is_none() && lane.state() == Some(DialogState::Conversing) {
             self.bury_outbox(&mut lane, "its sender ended the dialog with an error before it was delivered")?;
         }
-        let has_waiting = !lane.outbox.is_empty();
+        let has_begun = !lane.outbox.is_empty() || lane.peer().is_some();
         let Some(endpoint) = &mut lane.endpoint else { return self.remove(lane) };
-        if endpoint.state != DialogState::Conversing || !(endpoint.far_database.is_some() || has_waiting) {
+        if endpoint.state != DialogState::Conversing || !(endpoint.far_database.is_some() || has_begun) {
             return self.close(lane);
         }
         endpoint.state = DialogState::DisconnectedOutbound;
@@ -63,7 +64,7 @@ impl Change<'_> {
         Ok(())
     }
 
-    fn bury_outbox(&mut self, lane: &mut Open, reason: &str) -> Result<()> {
+    pub fn bury_outbox(&mut self, lane: &mut Open, reason: &str) -> Result<()> {
         let (outbox, parking) = (std::mem::take(&mut lane.outbox), lane.parking.take());
         if outbox.is_empty() {
             return Ok(());
@@ -79,7 +80,7 @@ impl Change<'_> {
     }
 
     /// Saves a lane, unless it has ended and has nothing left that can be delivered.
-    pub(super) fn settle(&mut self, lane: Box<Open>) -> Result<()> {
+    pub fn settle(&mut self, lane: Box<Open>) -> Result<()> {
         let is_stuck = lane.parking.as_ref().is_some_and(|parking| parking.is_final());
         match lane.state() {
             Some(DialogState::DisconnectedOutbound) if is_stuck || lane.outbox.is_empty() => self.close(lane),
@@ -98,12 +99,13 @@ impl Change<'_> {
     }
 
     /// Gives this side an Error from the broker, unless it has had one or has ended.
-    pub(super) fn fail(&mut self, lane: &mut Open, error: DialogError) {
+    pub fn fail(&mut self, lane: &mut Open, error: DialogError) {
         if !lane.outbox.is_empty() && !lane.parking.as_ref().is_some_and(|parking| parking.is_final()) {
             let cause = lane.parking.as_ref().filter(|parking| !parking.text.is_empty());
             let text =
                 cause.map_or(error.description.clone(), |cause| format!("{} ({})", error.description, cause.text));
-            lane.parking = Some(Box::new(Parking::new(Parking::FAILED, text)));
+            let doubt = if lane.peer().is_some() { "; it may have reached the other store" } else { "" };
+            lane.parking = Some(Box::new(Parking::new(Parking::FAILED, text + doubt)));
         }
         if let Some(endpoint) = &mut lane.endpoint
             && !matches!(endpoint.state, DialogState::Error | DialogState::DisconnectedOutbound)
@@ -115,7 +117,7 @@ impl Change<'_> {
         }
     }
 
-    pub(super) fn enforce_lifetime(&mut self, lane: &mut Open) {
+    pub fn enforce_lifetime(&mut self, lane: &mut Open) {
         if lane.endpoint.as_ref().and_then(|endpoint| endpoint.expires).is_some_and(|expires| expires <= self.now) {
             self.fail(lane, broker_error(8489, "the dialog's lifetime has expired"));
         }

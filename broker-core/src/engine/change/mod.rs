@@ -21,6 +21,7 @@ use uuid::Uuid;
 
 pub(super) use chores::{Chore, Sweep};
 pub(super) use dead_letters::DeadLetter;
+pub(super) use delivery::{Setback, broker_error};
 pub(super) use events::{QUEUE_ACTIVATION, QUEUE_DISABLED, check_events};
 
 use super::catalog::{Catalog, Editor, Id, Queue};
@@ -80,6 +81,8 @@ pub(super) struct Effects {
     pub earliest_deadline: Option<Key>,
     pub has_chores: bool,
     pub has_sweeps: bool,
+    /// Whether the transport may have something new to send.
+    pub has_outbound: bool,
     pub warnings: Vec<String>,
 }
 
@@ -144,6 +147,7 @@ impl<'a> Change<'a> {
 
     /// Removes a lane and destroys whatever is still in it.
     fn remove(&mut self, mut lane: Box<Open>) -> Result<()> {
+        self.remember_endpoint(&lane);
         let Lane { inbox, delayed, outbox, retained, hold, .. } = &mut lane.lane;
         *hold = None;
         for fifo in inbox.iter_mut().chain([delayed, outbox]).chain(retained).filter(|fifo| !fifo.is_empty()) {
@@ -182,6 +186,7 @@ impl<'a> Change<'a> {
                     self.store.insert(key, new.value(id, service));
                 }
             }
+            self.effects.has_outbound |= matches!(new, [.., Some(Pointer::Outbound(..))]);
             if let Some(Pointer::Ready(_, ready)) = new[0].filter(|_| lane.arrived || old[0] != new[0]) {
                 self.effects.arrivals.push(Arrival { database, service, ready, is_new: old[0] != new[0] });
             }
@@ -234,6 +239,10 @@ impl<'a> Change<'a> {
         fifo.push(records, self.store, &mut self.counters);
     }
 
+    pub fn random(&mut self) -> u64 {
+        self.ids.random()
+    }
+
     pub fn new_record(&mut self, content: Content, body: Body) -> Record {
         let header = Header {
             id: self.ids.next(self.now),
@@ -245,6 +254,7 @@ impl<'a> Change<'a> {
             due: None,
             encoding: body.encoding,
             headers: Headers::new(),
+            peer: None,
         };
         Record::new(header, body.bytes)
     }

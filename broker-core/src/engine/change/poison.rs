@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use super::{Change, QUEUE_DISABLED, aborted};
-use crate::engine::catalog::{Entry, Id, Queue};
+use crate::engine::catalog::{Entry, Id, PostTarget, Queue};
 use crate::engine::fifo::Fifo;
 use crate::engine::held::Taken;
 use crate::engine::keys;
@@ -49,8 +49,8 @@ impl Change<'_> {
         self.notify_queue(queue, QUEUE_DISABLED)
     }
 
-    /// Retries or discards a quarantined message or a dead letter. A dead letter is retried by posting it to `target`.
-    pub fn resolve(&mut self, database: Id, message: Uuid, retry: bool, target: Option<Id>) -> Result<()> {
+    /// Retries or discards a quarantined message or a dead letter. A dead letter is retried by posting it.
+    pub fn resolve(&mut self, database: Id, message: Uuid, retry: bool) -> Result<()> {
         let gone = || aborted("a message that it retried or discarded was removed");
         if let Some((letter, mut record)) = self.exhume(keys::dead_letter(database, message))? {
             if !retry {
@@ -59,8 +59,15 @@ impl Change<'_> {
             }
             (record.header.sequence, record.header.due) = (0, None);
             // The dead letters of one dialog keep their order.
-            let key = letter.envelope.key.clone().or(letter.envelope.dialog.map(|dialog| dialog.to_string().into()));
-            return self.post(target.ok_or_else(gone)?, key.as_ref(), vec![record]);
+            let key = record.header.content.unpack().map_or(letter.envelope.key.clone(), |post| post.key);
+            let key = key.or(letter.envelope.dialog.map(|dialog| dialog.to_string().into()));
+            return match self.catalog.post_target(database, &letter.envelope.service, self.now).map_err(|_| gone())? {
+                PostTarget::Local(service) => self.post(service.id, key.as_ref(), vec![record]),
+                PostTarget::Far => {
+                    record.header.content.pack(key, None);
+                    self.post_far(database, &letter.envelope.service, vec![record])
+                }
+            };
         }
         let id = keys::load(self.store.rows(), &keys::quarantine(database, message))?.ok_or_else(gone)?;
         let mut lane = self.open(id)?.ok_or_else(gone)?;

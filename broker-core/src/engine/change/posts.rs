@@ -5,11 +5,11 @@ use siphasher::sip128::SipHasher13;
 use uuid::Uuid;
 
 use super::{Change, Open, aborted};
-use crate::engine::catalog::{Database, Entry, Id, Service};
+use crate::engine::catalog::{BROKER_SERVICE, Database, Destination, Entry, Id, Priority, Service};
 use crate::engine::fifo::Record;
-use crate::engine::lane::Lane;
-use crate::model::Result;
+use crate::engine::lane::{Lane, Parking, Remote};
 use crate::model::ids::{self, Role};
+use crate::model::{Name, Result};
 
 impl Change<'_> {
     pub fn post(&mut self, service: Id, key: Option<&Bytes>, mut records: Vec<Record>) -> Result<()> {
@@ -23,7 +23,7 @@ impl Change<'_> {
             self.save(lane);
         }
         if let Some(key) = key.filter(|_| !records.is_empty()) {
-            let id = self.key_lane(&service, key);
+            let id = self.key_lane(service.database, service.id, key);
             let mut lane = match self.open(id)? {
                 Some(lane) => lane,
                 None => self.new_lane(&service, id, Some(key)),
@@ -34,9 +34,61 @@ impl Change<'_> {
         Ok(())
     }
 
-    fn key_lane(&self, service: &Entry<Service>, key: &[u8]) -> Uuid {
-        let (first, second) = self.catalog.get::<Database>(service.database).map_or((0, 0), |database| database.secret);
-        let hash = SipHasher13::new_with_keys(first, second ^ u64::from(service.id)).hash(key);
+    /// Every post from a database to one service of another store travels in one lane, which keeps each key in order.
+    pub fn post_far(&mut self, database: Id, service: &Name, mut records: Vec<Record>) -> Result<()> {
+        if self.catalog.get::<Database>(database).is_none() {
+            return Err(aborted("its database was dropped"));
+        }
+        let id = self.key_lane(database, BROKER_SERVICE, service.as_bytes());
+        let mut lane = match self.open(id)? {
+            Some(lane) => lane,
+            None => {
+                let posts = Some((service.clone(), self.ids.next(self.now)));
+                let remote = Some(Box::new(Remote { born: self.counters.next_order(), posts, ..Remote::default() }));
+                self.create(Lane {
+                    id,
+                    database,
+                    service: BROKER_SERVICE,
+                    priority: Priority::DEFAULT_LEVEL,
+                    remote,
+                    ..Lane::default()
+                })
+            }
+        };
+        records.iter_mut().for_each(|record| record.header.sequence = 0);
+        self.push(&mut lane.outbox, records);
+        if lane.parking.is_none() {
+            self.flow_far_posts(&mut lane)?;
+        }
+        self.save(lane);
+        Ok(())
+    }
+
+    /// Until they are pinned to a store they follow the routes, which may now lead to a service of this one.
+    pub(super) fn flow_far_posts(&mut self, lane: &mut Open) -> Result<()> {
+        let destination = match self.catalog.disabled_broker(lane.database, 9791) {
+            Some(parking) => Destination::Waits(parking),
+            None if lane.peer().is_some() => Destination::Far,
+            None => self.catalog.route(lane.database, &lane.far_service(), None, self.now),
+        };
+        match destination {
+            Destination::Far => self.transmit(lane),
+            Destination::Waits(parking) => lane.parking = Some(Box::new(parking)),
+            Destination::Refused(error) => lane.parking = Some(Box::new(Parking::new(9796, error.description))),
+            Destination::Local(service) => {
+                self.budget = self.budget.max(1);
+                self.pop_some(&mut lane.outbox, |_| true)?
+                    .into_iter()
+                    .try_for_each(|record| self.take_post(&service, record))?;
+                self.keep_flowing(lane);
+            }
+        }
+        Ok(())
+    }
+
+    fn key_lane(&self, database: Id, service: Id, key: &[u8]) -> Uuid {
+        let (first, second) = self.catalog.get::<Database>(database).map_or((0, 0), |database| database.secret);
+        let hash = SipHasher13::new_with_keys(first, second ^ u64::from(service)).hash(key);
         ids::with_role(uuid::Builder::from_custom_bytes(hash.as_bytes()).into_uuid(), Role::Key)
     }
 

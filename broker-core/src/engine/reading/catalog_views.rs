@@ -4,17 +4,18 @@ use super::{NO_TIME, OWNER, row};
 use crate::engine::Engine;
 use crate::engine::catalog::*;
 use crate::engine::monitor::State;
+use crate::engine::network::Dealings;
 use crate::engine::waiters::Interest;
-use crate::model::{Poison, Row, SentBy, Validation, Value, View};
+use crate::model::{Poison, Result, Row, SentBy, Validation, Value, View};
 
 impl Engine {
-    pub(super) fn catalog_view(&self, catalog: &Catalog, database: Id, view: View) -> Vec<Row> {
+    pub(super) fn catalog_view(&self, catalog: &Catalog, database: Id, view: View) -> Result<Vec<Row>> {
         macro_rules! each {
             ($object:ident: $type:ty => $rows:expr) => {
                 catalog.all::<$type>(database).flat_map(|$object| $rows).collect()
             };
         }
-        match view {
+        Ok(match view {
             View::ServiceQueues => each!(queue: Queue => [queue_row(queue)]),
             View::Services => each!(service: Service => [row! {
                 name: service.name.clone(),
@@ -79,9 +80,9 @@ impl Engine {
                 is_honor_broker_priority_on: database.honor_priority,
             }]),
             View::Topics => each!(topic: Topic => [row! { name: topic.name.clone(), topic_id: topic.id }]),
-            View::Subscriptions => each!(topic: Topic => topic.subscribers.iter().map(|&service| row! {
+            View::Subscriptions => each!(topic: Topic => topic.subscribers.iter().map(|service| row! {
                 topic_name: topic.name.clone(),
-                service_name: catalog.name_of::<Service>(service),
+                service_name: service.clone(),
             })),
             View::QueueMonitors => each!(queue: Queue => self.monitor_row(queue)),
             View::ActivatedTasks => each!(queue: Queue => self.activated_tasks(queue.id).map(|tx| row! {
@@ -92,7 +93,25 @@ impl Engine {
                 execute_as: OWNER,
             })),
             View::ConversationEndpoints | View::ConversationGroups | View::TransmissionQueue => Vec::new(),
-        }
+            View::Peers => {
+                return catalog
+                    .every::<Peer>()
+                    .map(|peer| Ok(peer_row(peer, &Dealings::load(self.store.rows(), peer.store)?)))
+                    .collect();
+            }
+            View::Tokens => each!(token: Token => [row! {
+                name: token.name.clone(), rights: token.rights.to_string(), create_date: token.created,
+                hash: bytes::Bytes::copy_from_slice(&token.hash),
+            }]),
+            View::ServiceBrokerEndpoints => each!(endpoint: NetworkEndpoint => [row! {
+                name: endpoint.name.clone(), endpoint_id: endpoint.id, protocol_desc: "TCP", type_desc: "SERVICE_BROKER",
+                state_desc: if endpoint.is_started { "STARTED" } else { "STOPPED" }, listen: endpoint.listen.clone(),
+                is_message_forwarding_enabled: endpoint.forwards, connection_auth_desc: "CERTIFICATE",
+            }]),
+            View::Connections => {
+                self.network.transport.iter().flat_map(|transport| transport.1.connections.clone()).collect()
+            }
+        })
     }
 
     fn activated_tasks(&self, queue: Id) -> impl Iterator<Item = u64> {
@@ -119,6 +138,17 @@ impl Engine {
                 tasks_waiting: waiting as u64,
             }
         })
+    }
+}
+
+fn peer_row(peer: &Entry<Peer>, dealings: &Dealings) -> Row {
+    row! {
+        name: peer.name.clone(),
+        store_id: peer.store,
+        services: peer.services.as_ref().map(|services| services.join(", ")),
+        certificate: peer.certificate.clone(),
+        restore_detected_here: dealings.went_back,
+        restore_detected_there: dealings.peer_went_back,
     }
 }
 

@@ -60,6 +60,8 @@ impl Checker<'_> {
             if let Chore::Destroy(fifo) | Chore::Bury(fifo, _) = keys::decode(row)? {
                 self.fifo(&fifo)?;
             }
+        } else if [keys::dealings(), keys::memories(), keys::held()].iter().any(|prefix| key.starts_with(prefix)) {
+            self.referred[Space::Flag as usize] += 1;
         } else if is_in(Space::Deadline) {
             // These may outlive their rows, and then do nothing.
             let (_, due) = keys::split_deadline(key)?;

@@ -88,7 +88,7 @@ impl Reader<'_> {
         self.rows.scan(&prefix, &prefix.clone().and(first), |key, _| {
             let lane = Lane::indexed(self.rows, keys::trailing_id(key)?)?;
             let envelope = lane.outbound_envelope(self.catalog);
-            let mut reader = lane.outbox.reader(cursor);
+            let (mut reader, status) = (lane.outbox.reader(cursor), self.network.status(self.rows, &lane)?);
             while !reader.is_finished() {
                 if page.items.len() >= PAGE_ROWS || bytes >= PAGE_BYTES {
                     page.next = Some(keys::encode(&(lane.id, Some(reader.cursor))));
@@ -109,7 +109,7 @@ impl Reader<'_> {
                     is_conversation_error: matches!(header.content, Content::Error(_)),
                     is_end_of_dialog: header.content == Content::EndDialog,
                     message_body: Value::Bytes(body),
-                    transmission_status: lane.parking.as_ref().map_or("", |parking| &parking.text),
+                    transmission_status: status.as_str(),
                     priority: lane.priority,
                 });
             }

@@ -14,8 +14,10 @@ use uuid::Uuid;
 pub(crate) use check::check;
 
 use super::catalog::{Catalog, Contract, Id, Queue, SHARED, Service};
+use super::change::Change;
 use super::keys;
 use super::lane::{Lane, Tally};
+use super::network::Network;
 use super::transaction::{Transaction, table_key};
 use super::{Answer, Engine, TxId};
 use crate::model::ids::{self, Role};
@@ -42,6 +44,7 @@ pub(super) fn visible_dialog(lane: Option<Lane>, handle: Uuid, catalog: &Catalog
 struct Reader<'a> {
     rows: &'a Layers,
     catalog: &'a Catalog,
+    network: &'a Network,
     database: Id,
 }
 
@@ -72,6 +75,7 @@ impl Reader<'_> {
 
     fn info(&self, lane: Lane) -> Option<DialogInfo> {
         let (group, is_initiator) = (lane.group(), lane.is_initiator());
+        let status = self.network.status(self.rows, &lane).ok().filter(|text| !text.is_empty());
         let endpoint = lane.endpoint.filter(|_| lane.database == self.database)?;
         Some(DialogInfo {
             handle: lane.id,
@@ -83,7 +87,7 @@ impl Reader<'_> {
             far_service: endpoint.far_service,
             contract: self.catalog.name_of::<Contract>(endpoint.contract).unwrap_or_default(),
             priority: lane.priority,
-            transmission_status: lane.parking.map(|parking| parking.text).filter(|text| !text.is_empty()),
+            transmission_status: status,
         })
     }
 
@@ -132,9 +136,9 @@ impl Engine {
     pub(super) fn look(&mut self, tx: Option<TxId>, database: &Name, query: &Query, now: Timestamp) -> Result<Answer> {
         let own = tx.and_then(|id| self.transactions.get(&id)).map(Box::as_ref);
         let catalog = own.and_then(Transaction::catalog).unwrap_or(&self.catalog).clone();
-        let is_about_store = matches!(query, Query::View { view: View::Databases, .. });
+        let is_about_store = matches!(query, Query::View { view: View::Databases | View::Peers | View::Tokens, .. });
         let database = if is_about_store { SHARED } else { catalog.database(database)?.id };
-        let reader = Reader { rows: self.store.rows(), catalog: &catalog, database };
+        let reader = Reader { rows: self.store.rows(), catalog: &catalog, network: &self.network, database };
         let reply = match query {
             Query::Get { table, key } => return reader.get(own, table, key, self.store.lsn()),
             Query::Scan { table, prefix } => Reply::Entries(reader.scan(own, table, prefix)?),
@@ -159,7 +163,7 @@ impl Engine {
                 View::TransmissionQueue => {
                     self.as_if_committed(tx, database, now, |reader| reader.transmission_queue(from))?
                 }
-                _ => Page { items: self.catalog_view(&catalog, database, *view), next: None },
+                _ => Page { items: self.catalog_view(&catalog, database, *view)?, next: None },
             }),
             Query::Now => Reply::Time(now),
         };
@@ -175,10 +179,11 @@ impl Engine {
         read: impl FnOnce(&Reader) -> Result<T>,
     ) -> Result<T> {
         let intents = tx.and_then(|id| self.transactions.get(&id)).map(|tx| tx.intents().to_vec()).unwrap_or_default();
-        let mut change = self.begin_change(now);
+        let mut change =
+            Change::new(&mut self.store, self.catalog.clone(), self.counters, &mut self.ids, &self.tallies, now);
         let outcome = change.apply(intents, &BTreeMap::new(), None).and_then(|()| {
             change.flush();
-            read(&Reader { rows: change.store.rows(), catalog: &change.catalog, database })
+            read(&Reader { rows: change.store.rows(), catalog: &change.catalog, network: &self.network, database })
         });
         self.store.undo();
         outcome

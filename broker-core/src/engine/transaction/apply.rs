@@ -7,7 +7,7 @@ use crate::engine::catalog::{Database, Editor, Id, Queue};
 use crate::engine::change::{Change, aborted};
 use crate::engine::fifo::Record;
 use crate::engine::keys;
-use crate::model::{Content, Error, Name, Outgoing, Result, system};
+use crate::model::{Content, Error, Name, Outgoing, Post, Result, system};
 
 impl Change<'_> {
     /// `checked_against` is the version of the catalog that the messages were checked against.
@@ -64,8 +64,15 @@ impl Change<'_> {
                     self.write(key, value);
                 }
                 Intent::Expire { key, due } => self.expire_at(due, &key),
-                Intent::Resolve { database, message, retry, target } => {
-                    self.resolve(database, message, retry, target)?
+                Intent::Resolve { database, message, retry } => self.resolve(database, message, retry)?,
+                Intent::PostFar { database, service, post } => {
+                    let mut records = vec![self.far_record(*post)];
+                    while let Some(Intent::PostFar { post, .. }) = intents.next_if(|next| {
+                        matches!(next, Intent::PostFar { database: from, service: to, .. } if (*from, to) == (database, &service))
+                    }) {
+                        records.push(self.far_record(*post));
+                    }
+                    self.post_far(database, &service, records)?;
                 }
             }
         }
@@ -77,6 +84,12 @@ impl Change<'_> {
             Some(id) if self.catalog.get::<Database>(id).is_none() => Err(aborted("its database was dropped")),
             _ => Ok(()),
         }
+    }
+
+    fn far_record(&mut self, Post { message, key, dedupe_id }: Post) -> Record {
+        let mut record = self.record(message);
+        record.header.content.pack(key.map(|key| key.bytes), dedupe_id.map(|id| id.bytes));
+        record
     }
 
     fn record(&mut self, message: Outgoing) -> Record {

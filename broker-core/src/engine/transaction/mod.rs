@@ -25,7 +25,7 @@ use super::lane::Lane;
 use super::locks::Resource;
 use super::window::Rank;
 use crate::model::limits::MAX_TRANSACTION_BYTES;
-use crate::model::{Ddl, DialogState, Ending, Name, Outgoing, Result, Timestamp, ensure};
+use crate::model::{Ddl, DialogState, Ending, Name, Outgoing, Post, Result, Timestamp, ensure};
 use crate::store::{Key, Layers};
 
 /// What an intention costs in memory and in the journal beyond its keys and bodies.
@@ -37,13 +37,14 @@ pub(super) enum Intent {
     Begin(Arc<Lane>),
     Send { dialog: Uuid, message: Outgoing },
     Post { service: Id, key: Option<Bytes>, message: Outgoing },
+    PostFar { database: Id, service: Name, post: Box<Post> },
     Take { lane: Uuid, part: usize, span: Span },
     Move { dialog: Uuid, group: Uuid },
     Timer { dialog: Uuid, due: Option<Timestamp> },
     End { dialog: Uuid, ending: Ending },
     Write { key: Key, value: Option<Bytes> },
     Expire { key: Key, due: Timestamp },
-    Resolve { database: Id, message: Uuid, retry: bool, target: Option<Id> },
+    Resolve { database: Id, message: Uuid, retry: bool },
 }
 
 /// What the transaction has done to a lane.
@@ -169,7 +170,11 @@ impl Transaction {
         self.intents.iter().any(|intent| {
             matches!(
                 intent,
-                Intent::Begin(_) | Intent::Send { .. } | Intent::Post { .. } | Intent::Write { value: Some(_), .. }
+                Intent::Begin(_)
+                    | Intent::Send { .. }
+                    | Intent::Post { .. }
+                    | Intent::PostFar { .. }
+                    | Intent::Write { value: Some(_), .. }
             )
         })
     }

@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::Intent;
 use super::steps::{Stepped, Stepper};
-use crate::engine::catalog::{Id, MessageType};
+use crate::engine::catalog::{Id, MessageType, PostTarget};
 use crate::engine::change::DeadLetter;
 use crate::engine::keys;
 use crate::engine::locks::Resource;
@@ -77,24 +77,26 @@ impl Stepper<'_> {
             let letter = self.read_row(&dead)?;
             let exists = letter.is_some() || self.read_row(&quarantined)?.is_some();
             ensure!(exists, NotFound, "message {message} is neither quarantined nor a dead letter");
-            let target = letter.filter(|_| retry).map(|letter| self.retry_target(&letter)).transpose()?;
-            self.tx.intend(Intent::Resolve { database: self.database, message, retry, target }, 0)?;
+            letter.filter(|_| retry).map_or(Ok(()), |letter| self.check_retry(&letter))?;
+            self.tx.intend(Intent::Resolve { database: self.database, message, retry }, 0)?;
             self.tx.set_row(dead, None);
             self.tx.set_row(quarantined, None);
         }
         Ok(())
     }
 
-    /// The service that a dead letter was meant for, if it would take it now.
-    fn retry_target(&mut self, row: &Bytes) -> Result<Id> {
+    /// Whether the service that a dead letter was meant for would take it now.
+    fn check_retry(&mut self, row: &Bytes) -> Result<()> {
         let (letter, record) = DeadLetter::decode(row)?;
-        let service = self.catalog.post_target(self.database, &letter.envelope.service, self.now)?;
+        let PostTarget::Local(service) = self.catalog.post_target(self.database, &letter.envelope.service, self.now)?
+        else {
+            return Ok(());
+        };
         let name = Name::from(record.header.content.message_type());
         let message_type = self.catalog.named::<MessageType>(service.database, &name)?;
         if !message_type.takes_anything() {
             message_type.validate(self.catalog, &record.body(self.engine.store.rows())?, record.header.encoding)?;
         }
-        self.make_room(self.catalog.get(service.queue), record.length)?;
-        Ok(service.id)
+        self.make_room(self.catalog.get(service.queue), record.length)
     }
 }

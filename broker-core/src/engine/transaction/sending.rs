@@ -2,20 +2,21 @@
 
 use std::collections::HashSet;
 
-use bytes::Bytes;
 use uuid::Uuid;
 
 use super::steps::{Stepped, Stepper};
 use super::{Intent, Load};
-use crate::engine::catalog::{Contract, Destination, Entry, Id, MessageType, Queue, Service, Shared, Topic};
-use crate::engine::keys::{self, Space};
+use crate::engine::catalog::{
+    Contract, Destination, Entry, Id, MessageType, PostTarget, Queue, Service, Shared, Topic,
+};
+use crate::engine::keys;
 use crate::engine::lane::{Endpoint, Lane, Tally};
 use crate::engine::locks::Resource;
 use crate::model::limits::{
     DEDUPE_WINDOW, MAX_BODY_BYTES, MAX_HEADER_BYTES, MAX_KEY_BYTES, check_bytes, check_duration,
 };
-use crate::model::{DialogState, Name, Outgoing, Post, Result, Timestamp, ensure, error, ids, system};
-use crate::store::Lsn;
+use crate::model::{Body, DialogState, Name, Outgoing, Post, Result, Timestamp, ensure, error, ids, system};
+use crate::store::{Key, Lsn};
 
 static DEFAULT: Name = Name::new_static(system::DEFAULT);
 
@@ -126,39 +127,41 @@ impl Stepper<'_> {
         self.tx.add_load(queue.id, 1, bytes as i64).check(queue, self.engine.tally(queue))
     }
 
-    pub fn post(&mut self, service: &Name, post: &mut Post) -> Stepped<bool> {
-        let service = self.catalog.post_target(self.database, service, self.now)?;
-        self.post_to(&service, post)
-    }
-
     pub fn publish(&mut self, topic: &Name, post: &Post) -> Stepped<usize> {
         let mut reached = 0;
-        for &subscriber in &self.catalog.named::<Topic>(self.database, topic)?.subscribers {
-            let service = self.catalog.get(subscriber).ok_or_else(|| keys::damaged("a subscriber"))?;
-            reached += usize::from(self.post_to(service, &mut post.clone())?);
+        for subscriber in &self.catalog.named::<Topic>(self.database, topic)?.subscribers {
+            reached += usize::from(self.post(subscriber, &mut post.clone())?);
         }
         Ok(reached)
     }
 
     /// Returns whether the post is new.
-    fn post_to(&mut self, service: &Entry<Service>, post: &mut Post) -> Stepped<bool> {
-        let name = post.message.message_type.as_ref().unwrap_or(&DEFAULT);
-        let message_type = self.catalog.named::<MessageType>(service.database, name)?;
-        let allows = |&id| self.catalog.get::<Contract>(id).is_some_and(|it| it.lets_initiator_send(message_type.id));
-        ensure!(
-            service.contracts.iter().any(allows),
-            Contract 8431,
-            "service {:?} has no contract that lets an initiator send {name:?}",
-            service.name
-        );
+    pub fn post(&mut self, name: &Name, post: &mut Post) -> Stepped<bool> {
+        let service = match self.catalog.post_target(self.database, name, self.now)? {
+            PostTarget::Local(service) => Some(service),
+            PostTarget::Far => None,
+        };
+        let database = service.as_ref().map_or(self.database, |service| service.database);
+        let message_type =
+            self.catalog.named::<MessageType>(database, post.message.message_type.as_ref().unwrap_or(&DEFAULT))?;
+        service.iter().try_for_each(|service| self.catalog.check_post(service, message_type))?;
         let key_bytes = post.key.as_ref().map_or(0, |key| key.bytes.len());
         check_bytes("a key", key_bytes, MAX_KEY_BYTES)?;
         let bytes = key_bytes + self.check(message_type, &post.message, false)?;
-        if let Some(id) = &post.dedupe_id
-            && !self.remember(service, &id.bytes)?
-        {
-            return Ok(false);
+        if let Some(Body { bytes: id, .. }) = &post.dedupe_id {
+            check_bytes("a dedupe id", id.len(), MAX_KEY_BYTES)?;
+            let far = || keys::dedupe(0, &keys::encode(&(database, name, id)));
+            if !self.remember(service.as_ref().map_or_else(far, |service| keys::dedupe(service.id, id)))? {
+                return Ok(false);
+            }
         }
+        let Some(service) = service else {
+            self.tx.intend(
+                Intent::PostFar { database, service: name.clone(), post: Box::new(std::mem::take(post)) },
+                bytes,
+            )?;
+            return Ok(true);
+        };
         if self.catalog.has_limits {
             self.make_room(self.catalog.get(service.queue), post.message.body.bytes.len())?;
         }
@@ -168,16 +171,14 @@ impl Stepper<'_> {
     }
 
     /// Returns whether the id is new to the service. A second transaction with the same id waits for this one.
-    fn remember(&mut self, service: &Entry<Service>, id: &Bytes) -> Stepped<bool> {
-        check_bytes("a dedupe id", id.len(), MAX_KEY_BYTES)?;
-        let key = Space::Dedupe.of(service.id).and(id);
+    fn remember(&mut self, key: Key) -> Stepped<bool> {
         self.lock(Resource::Row(key.clone()))?;
         let expires = self.read_row(&key)?.map(|row| keys::decode::<Timestamp>(&row)).transpose()?;
         if expires.is_some_and(|expires| expires > self.now) {
             return Ok(false);
         }
         let due = self.now + DEDUPE_WINDOW;
-        self.tx.intend(Intent::Expire { key: key.clone(), due }, id.len())?;
+        self.tx.intend(Intent::Expire { key: key.clone(), due }, key.len())?;
         self.write_row(key, Some(keys::encode(&due)))?;
         Ok(true)
     }

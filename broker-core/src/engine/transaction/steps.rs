@@ -10,7 +10,7 @@ use crate::engine::locks::{Attempt, Resource};
 use crate::engine::waiters::Interest;
 use crate::engine::{Answer, Engine, Stall, TxId};
 use crate::model::request::{Reply, Step};
-use crate::model::{Ddl, Definition, Error, ErrorKind, Name, ObjectKind, Result, Savepoint, Timestamp, error};
+use crate::model::{Ddl, Error, ErrorKind, Name, Result, Savepoint, Timestamp, error};
 use crate::store::Lsn;
 
 /// Why a step stops short.
@@ -134,10 +134,14 @@ impl Engine {
 }
 
 fn concerns_no_database(step: &Step) -> bool {
-    matches!(step, Step::AwaitCatalog { .. })
-        || matches!(step, Step::Define(ddl, _) if matches!(**ddl,
-        Ddl::Create(Definition::Database(_)) | Ddl::CreateNew(Definition::Database(_)) |
-        Ddl::Alter(Definition::Database(_)) | Ddl::Drop(ObjectKind::Database, _)))
+    match step {
+        Step::Define(ddl, _) => match &**ddl {
+            Ddl::Create(object) | Ddl::CreateNew(object) | Ddl::Alter(object) => object.identity().0.is_store_wide(),
+            Ddl::Drop(kind, _) => kind.is_store_wide(),
+            _ => false,
+        },
+        _ => matches!(step, Step::AwaitChange { .. }),
+    }
 }
 
 impl Stepper<'_> {
@@ -147,13 +151,7 @@ impl Stepper<'_> {
         }
         Ok(match step {
             Step::Define(ddl, statement) => Reply::Done(self.define(ddl, statement)?),
-            Step::AwaitCatalog { version, .. } if *version == Some(self.engine.catalog_lsn) => {
-                return Err(Halt::Messages(Interest::Catalog));
-            }
-            Step::AwaitCatalog { .. } => {
-                self.shows = self.engine.catalog_lsn;
-                Reply::Number(self.shows)
-            }
+            Step::AwaitChange { of_outbound, version, .. } => Reply::Number(self.await_change(*of_outbound, *version)?),
             Step::TakeNumbers { table, key, count } => Reply::Number(self.take_numbers(table, key, *count)?),
             Step::Begin(spec) => Reply::Handle(self.begin(spec)?),
             Step::Send { dialog, message } => Reply::Done(self.send(*dialog, message)?),
@@ -188,6 +186,19 @@ impl Stepper<'_> {
 
     pub fn lock(&mut self, resource: Resource) -> Stepped<()> {
         if self.try_lock(resource.clone()) { Ok(()) } else { Err(Halt::Lock(resource)) }
+    }
+
+    fn await_change(&mut self, of_outbound: bool, known: Option<u64>) -> Stepped<u64> {
+        let (version, interest) = if of_outbound {
+            (self.engine.network.version, Interest::Outbound)
+        } else {
+            (self.engine.catalog_lsn, Interest::Catalog)
+        };
+        if known == Some(version) {
+            return Err(Halt::Messages(interest));
+        }
+        self.shows = self.engine.catalog_lsn;
+        Ok(version)
     }
 
     /// Declaring what already exists takes no lock and writes nothing.
