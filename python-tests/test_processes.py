@@ -171,7 +171,7 @@ def test_a_stopped_owner_gives_a_time_out_and_never_a_second_owner(owner, path):
 
 def test_garbage_on_the_socket_closes_that_connection_only(attached, path):
     greeting, rng = b"dialogbroker" + struct.pack("<I", 1), random.Random(1)
-    hello = struct.pack("<Q", 19) + b"\0\x10" + bytes(17)
+    hello = struct.pack("<Q", 20) + b"\0\x10" + bytes(18)
     frames = [struct.pack("<Q", size) + b"\1\1" + rng.randbytes(size - 2) for size in range(3, 200)]
     endings = [b"\xff" * 16, *frames]
     for garbage in [b"GET / HTTP/1.1\r\n\r\n", greeting + b"\xff" * 8, *(greeting + hello + end for end in endings)]:

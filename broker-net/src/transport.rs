@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use broker_core::transmission::Report;
-use broker_core::{Async, Broker, Call, Error, ErrorKind, Mode, Name, Private, Result, Value, View, unblock};
+use broker_core::{Async, Broker, Call, Error, ErrorKind, Mode, Name, Private, Result, View, unblock};
 use futures_util::future::{AbortHandle, Abortable};
 
 use crate::identity::{Identity, random_bytes};
@@ -37,17 +37,10 @@ impl Listen {
     }
 
     fn or_endpoint(self, broker: &Broker) -> Result<Self> {
-        let started = Value::from("STARTED");
-        let endpoint = broker
-            .view(View::ServiceBrokerEndpoints)
-            .all()?
-            .into_iter()
-            .find(|row| row.get("state_desc") == Some(&started));
-        let Some(endpoint) = endpoint else { return Ok(self) };
-        let address =
-            if let Some(Value::Text(address)) = endpoint.get("listen") { Some(address.to_string()) } else { None };
-        let forwards = self.forwards || endpoint.get("is_message_forwarding_enabled") == Some(&true.into());
-        Ok(Self { address: self.address.or(address), forwards })
+        let endpoints = broker.view(View::ServiceBrokerEndpoints).all()?;
+        let Some(endpoint) = endpoints.iter().find(|row| row.text("state_desc") == "STARTED") else { return Ok(self) };
+        let forwards = self.forwards || endpoint.flag("is_message_forwarding_enabled");
+        Ok(Self { address: self.address.or(Some(endpoint.text("listen").into())), forwards })
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use broker_core::{Async, Broker, Call, ErrorKind, Mode, Name, Result, Row, Value, View, unblock};
+use broker_core::{Async, Broker, Call, ErrorKind, Mode, Name, Result, View, unblock};
 
 use crate::failure::error;
 use crate::run::{Connection, Event, Interrupt, Watcher, spawn};
@@ -156,10 +156,6 @@ impl Drop for Reader {
     }
 }
 
-fn text(row: &Row, column: &str) -> Option<Name> {
-    if let Some(Value::Text(text)) = row.get(column) { Some(text.clone()) } else { None }
-}
-
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
@@ -192,24 +188,18 @@ impl Shared {
 
     /// Brings the readers in line with the catalog.
     fn refresh(self: &Arc<Self>) -> Result<()> {
-        let mut wanted = HashMap::new();
-        let is_on = |row: &Row, column| row.get(column) == Some(&Value::Bool(true));
+        let mut wanted = HashMap::<QueueName, _>::new();
         for database in
-            self.broker.view(View::Databases).all().wait()?.iter().filter(|row| is_on(row, "is_broker_enabled"))
+            self.broker.view(View::Databases).all().wait()?.iter().filter(|row| row.flag("is_broker_enabled"))
         {
-            let database = text(database, "name").unwrap_or_default();
-            let queues = self.broker.in_database(database.clone()).view(View::ServiceQueues).all().wait();
+            let queues = self.broker.in_database(database.text("name")).view(View::ServiceQueues).all().wait();
             let queues = queues
                 .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(Vec::new()) } else { Err(error) })?;
-            for row in
-                queues.iter().filter(|row| is_on(row, "is_activation_enabled") && is_on(row, "is_receive_enabled"))
-            {
-                let readers =
-                    if let Some(&Value::Int(readers)) = row.get("max_readers") { readers as usize } else { 0 };
-                let procedure = text(row, "activation_procedure")
-                    .filter(|_| readers > 0)
-                    .map(|name| crate::parser::object_name(&name).name);
-                wanted.insert((database.clone(), text(row, "name").unwrap_or_default()), (procedure, readers));
+            for row in queues.iter().filter(|row| row.flag("is_activation_enabled") && row.flag("is_receive_enabled")) {
+                let readers = row.int("max_readers") as usize;
+                let procedure =
+                    (readers > 0).then(|| crate::parser::object_name(row.text("activation_procedure")).name);
+                wanted.insert((database.text("name").into(), row.text("name").into()), (procedure, readers));
             }
         }
         let mut state = self.lock();

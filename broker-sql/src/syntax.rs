@@ -363,4 +363,28 @@ pub enum Definition {
         if_exists: bool,
     },
     Truncate(ObjectName),
+    Security(Security),
+}
+
+pub enum Security {
+    /// One with no file stands for the store's own.
+    Certificate {
+        name: Name,
+        owner: Option<Name>,
+        file: Option<Name>,
+    },
+    /// Writes the store's own certificate to a file.
+    Export(Name),
+    Login {
+        user: Name,
+        login: Option<Name>,
+    },
+    /// Drops a certificate, a user or a login.
+    Forget(Name),
+    /// SEND on a service, or with `None` CONNECT. Any other grant has no principals, since it means nothing here.
+    Permission {
+        grants: bool,
+        service: Option<Name>,
+        principals: Vec<Name>,
+    },
 }

@@ -8,12 +8,12 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use super::link::Handle;
+use super::recovering::copy_identity;
 use super::{Async, Blocking, Call, Listing, Mode, Options, Transaction, activation};
 use crate::host::unblock;
 use crate::model::limits::LOCK_TIMEOUT;
 use crate::model::request::{Action, Page, PurgeProgress, Query, Reply, Request, Step};
 use crate::model::*;
-use crate::store::IDENTITY_FILE;
 
 /// One database of a store. It is cheap to clone and safe to share between threads.
 ///
@@ -126,7 +126,7 @@ impl<M: Mode> Broker<M> {
         async move { link.ask(request).await }
     }
 
-    fn look<T: TryFrom<Reply, Error = Error> + 'static>(&self, query: Query) -> M::Output<T> {
+    pub(super) fn look<T: TryFrom<Reply, Error = Error> + 'static>(&self, query: Query) -> M::Output<T> {
         M::run(self.ask(Action::Look { tx: None, query }))
     }
 
@@ -215,18 +215,7 @@ impl<M: Mode> Broker<M> {
         M::run(async move {
             let path = path.map_err(|error| error!(InvalidArgument, "{error}"))?;
             broker.ask::<()>(Action::Backup(path.clone())).await?;
-            let identity =
-                broker.folder().map(|folder| folder.join(IDENTITY_FILE)).filter(|identity| identity.exists());
-            let copy = move |identity| {
-                std::fs::copy(identity, path.join(IDENTITY_FILE))
-                    .and_then(|_| std::fs::File::open(path.join(IDENTITY_FILE))?.sync_all())
-            };
-            unblock(move || {
-                identity
-                    .map_or(Ok(()), copy)
-                    .map_err(|error| Error::from(error).about("the backup lacks the store's identity"))
-            })
-            .await
+            unblock(move || broker.folder().map_or(Ok(()), |folder| copy_identity(&folder, &path))).await
         })
     }
 

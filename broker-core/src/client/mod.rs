@@ -2,17 +2,20 @@
 
 mod activation;
 mod broker;
+mod diagnosis;
 mod link;
 mod listing;
 mod mode;
 mod objects;
 mod options;
+mod recovering;
 mod session;
 mod transaction;
 mod transmitter;
 
 pub use activation::{Activate, Activation, HandlerFailure, Reader};
 pub use broker::Broker;
+pub use diagnosis::{Finding, Subject};
 pub use listing::Listing;
 pub use mode::{Async, Blocking, Call, Mode};
 pub use options::Options;

@@ -3,11 +3,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::link::{Handle, Origin};
-use super::{Async, Blocking, Broker, Call, Mode};
+use super::{Async, Blocking, Broker, Call};
 use crate::host::{Clock, Settings, unblock};
-use crate::model::{
-    BrokerOption, DatabaseSpec, Durability, Error, Name, Result, Timestamp, Value, View, ensure, system,
-};
+use crate::model::{Durability, Error, Name, Result, Timestamp, Value, View, ensure, system};
 use crate::sharing::{Access, Dial, Place};
 use crate::store::{self, Disk, RealDisk};
 
@@ -146,42 +144,19 @@ impl Options {
         if self.creates { broker.create_database(&*self.database) } else { broker.now().map(drop) }?;
         Ok(broker)
     }
-}
 
-impl<M: Mode> Broker<M> {
-    /// Makes a new store at `path` from a backup, and applies `option` to each of its databases.
-    ///
-    /// Traffic with other stores is held until an option is set, here or later.
-    /// Use [`BrokerOption::Enable`] if nothing was lost, [`BrokerOption::ErrorConversations`] after going back in
-    /// time, and [`BrokerOption::New`] for a copy.
-    pub fn restore(backup: impl AsRef<Path>, path: impl AsRef<Path>, option: Option<BrokerOption>) -> M::Output<()> {
-        let (backup, path) = (backup.as_ref().to_owned(), path.as_ref().to_owned());
-        M::run(unblock(move || {
-            let (source, databases) = open_whole(&backup)?;
-            source.backup(&path)?;
-            // A copy must not be taken for the store that it was made from.
-            if option == Some(BrokerOption::New) && path.join(store::IDENTITY_FILE).exists() {
-                std::fs::remove_file(path.join(store::IDENTITY_FILE))?;
-            }
-            let (restored, _) = open_whole(&path)?;
-            for name in databases.into_iter().filter(|_| option.is_some()) {
-                restored.alter_database(DatabaseSpec { broker: option, ..DatabaseSpec::new(name) })?;
-            }
-            restored.close()
-        }))
+    /// A store, whatever its databases are called, and their names.
+    pub(super) fn open_whole(path: &Path) -> Result<(Broker, Vec<Name>)> {
+        let options = Options::new().create(false);
+        let open = || {
+            let origin = Origin { place: Place::Folder(Arc::new(options.find(path)?)), access: options.access.clone() };
+            let broker = Broker::<Blocking>::new(Handle::connect(origin, None)?, Name::default());
+            let rows = broker.view(View::Databases).all()?;
+            let names = rows
+                .iter()
+                .filter_map(|row| if let Some(Value::Text(name)) = row.get("name") { Some(name) } else { None });
+            Ok((broker, names.cloned().collect()))
+        };
+        open().map_err(|error: Error| error.about(format_args!("cannot open {path:?}")))
     }
-}
-
-/// A store, whatever its databases are called, and their names.
-fn open_whole(path: &Path) -> Result<(Broker, Vec<Name>)> {
-    let options = Options::new().create(false);
-    let open = || {
-        let origin = Origin { place: Place::Folder(Arc::new(options.find(path)?)), access: options.access.clone() };
-        let broker = Broker::<Blocking>::new(Handle::connect(origin, None)?, Name::default());
-        let rows = broker.view(View::Databases).all()?;
-        let names =
-            rows.iter().filter_map(|row| if let Some(Value::Text(name)) = row.get("name") { Some(name) } else { None });
-        Ok((broker, names.cloned().collect()))
-    };
-    open().map_err(|error: Error| error.about(format_args!("cannot open {path:?}")))
 }

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::catalog::{Id, Queue, Service};
+use super::catalog::{Id, Queue, Service, Shared};
 use super::change::Change;
 use super::keys::{self, Space};
 use super::locks::Resource;
 use super::transaction::Transaction;
 use super::waiters::Interest;
 use super::{Answer, Engine, Session, TxId, death, unknown_transaction};
-use crate::model::limits::RECEIPT_RETENTION;
+use crate::model::limits::{MAX_DESCRIPTION_CHARS, RECEIPT_RETENTION};
 use crate::model::request::Reply;
 use crate::model::{Durability, Failure, Poison, Result, Timestamp};
 use crate::store::{Key, Lsn};
@@ -84,11 +84,14 @@ impl Engine {
     fn strike(&mut self, tx: &Transaction, failure: &Failure, now: Timestamp) -> Result<()> {
         let mut poisoned = Vec::new();
         for id in tx.queues_received_from() {
-            if let Some(queue) = self.catalog.get::<Queue>(id).filter(|queue| queue.poison == Poison::Disable) {
-                let rollbacks = &mut self.monitors.entry(id).or_default().rollbacks;
-                *rollbacks += 1;
-                poisoned.extend((queue.enabled && *rollbacks >= queue.max_attempts).then(|| queue.clone()));
-            }
+            let (monitor, reason) =
+                (self.monitors.entry(id).or_default(), failure.reason.as_deref().unwrap_or("a rollback"));
+            monitor.rollbacks = monitor.rollbacks.saturating_add(1);
+            monitor.last_failure = Some(reason.chars().take(MAX_DESCRIPTION_CHARS).collect());
+            let disables = |queue: &&Shared<Queue>| {
+                queue.poison == Poison::Disable && queue.enabled && monitor.rollbacks >= queue.max_attempts
+            };
+            poisoned.extend(self.catalog.get::<Queue>(id).filter(disables).cloned());
         }
         self.change(now, false, |change| {
             tx.received().try_for_each(|taken| change.strike(taken, failure, !tx.is_batch_of_a_reader))?;

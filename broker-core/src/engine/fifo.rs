@@ -233,6 +233,17 @@ impl Fifo {
         Reader { cursor, end: start.position + self.len(), run, lsn: lsn.unwrap_or_default() }
     }
 
+    /// For a damaged store: each run's messages that can be read, with their bodies.
+    pub fn intact_runs<'a>(&'a self, rows: &'a Layers) -> impl Iterator<Item = Vec<Record>> + 'a {
+        let runs = self.0.iter().flat_map(|stream| (stream.start.run..stream.runs).map(|run| (run, stream.start)));
+        runs.map(|(run, start)| {
+            let mut reader =
+                self.reader(Some(if run == start.run { start } else { Cursor { run, offset: 0, ..start } }));
+            let records = std::iter::from_fn(|| (reader.cursor.run == run).then(|| reader.next(rows).ok()?)?);
+            records.filter_map(|record| record.copy(rows).ok()).collect()
+        })
+    }
+
     /// Removes messages from the front for as long as `wanted` says so.
     pub fn pop(&mut self, store: &mut Store, mut wanted: impl FnMut(&Record) -> bool) -> Result<Vec<Record>> {
         let mut reader = self.reader(None);

@@ -142,9 +142,19 @@ pub(super) struct Tally {
     pub quarantined: u64,
     pub blocked: u64,
     pub bytes: u64,
+    /// Dialogs that have ended or failed on the other side.
+    pub half_ended: u64,
+    /// These two are kept for each database instead.
+    pub outbound: u64,
+    pub dead_letters: u64,
 }
 
 impl Tally {
+    /// Where a database's tally is kept, among those of services.
+    pub fn of_database(database: Id) -> Id {
+        !database
+    }
+
     /// This tally with `part` of it swapped for `with`.
     #[must_use]
     pub fn replace(self, part: Self, with: Self) -> Self {
@@ -155,6 +165,9 @@ impl Tally {
             quarantined: field(|tally| tally.quarantined),
             blocked: field(|tally| tally.blocked),
             bytes: field(|tally| tally.bytes),
+            half_ended: field(|tally| tally.half_ended),
+            outbound: field(|tally| tally.outbound),
+            dead_letters: field(|tally| tally.dead_letters),
         }
     }
 
@@ -266,12 +279,21 @@ impl Lane {
     pub fn tally(&self) -> Tally {
         let waiting = self.inbox.iter().map(Fifo::len).sum();
         let bytes = self.inbox.iter().chain([&self.delayed]).map(Fifo::bytes).sum();
-        let tally = Tally { delayed: self.delayed.len(), bytes, ..Tally::default() };
+        let half_ended = matches!(self.state(), Some(DialogState::DisconnectedInbound | DialogState::Error)).into();
+        let tally = Tally { delayed: self.delayed.len(), bytes, half_ended, ..Tally::default() };
         match self.hold.as_deref() {
             None => Tally { ready: waiting, ..tally },
             Some(Hold::Until(_)) => Tally { delayed: tally.delayed + waiting, ..tally },
             Some(Hold::Quarantine { .. }) => Tally { quarantined: 1, blocked: waiting.saturating_sub(1), ..tally },
         }
+    }
+
+    /// Its shares of its service's tally and its database's.
+    pub fn shares(&self) -> [(Id, Tally); 2] {
+        [
+            (self.service, self.tally()),
+            (Tally::of_database(self.database), Tally { outbound: self.outbox.len(), ..Tally::default() }),
+        ]
     }
 
     /// When it next needs attention.

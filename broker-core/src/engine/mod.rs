@@ -13,6 +13,8 @@ mod locks;
 mod monitor;
 mod network;
 mod reading;
+mod salvage;
+mod traffic;
 mod transaction;
 mod waiters;
 mod window;
@@ -28,6 +30,7 @@ use uuid::Uuid;
 pub(crate) use held::HELD_BYTES;
 pub(crate) use keys::held as held_key;
 pub(crate) use reading::check;
+pub(crate) use salvage::{describe_gap, rebuild};
 
 use crate::model::ids::IdSource;
 use crate::model::request::{Action, Reply, Request};
@@ -55,6 +58,8 @@ pub(crate) struct Session {
     pub durability: Durability,
     /// Whether it dies with the engine.
     pub is_local: bool,
+    /// Its process, or 0 for a remote client.
+    pub process: u32,
     /// For a remote client, the hash of its token.
     pub token: Option<[u8; 32]>,
 }
@@ -101,6 +106,7 @@ pub(crate) struct Engine {
     counters: Counters,
     tallies: HashMap<Id, Tally>,
     in_flight: HashMap<Id, u64>,
+    traffic: HashMap<Id, [traffic::Meter; 2]>,
     windows: HashMap<Id, Window>,
     monitors: BTreeMap<Id, Monitor>,
     transactions: HashMap<TxId, Box<Transaction>>,
@@ -132,6 +138,7 @@ impl Engine {
             counters: keys::load(rows, &Space::Counters.key())?.unwrap_or_default(),
             tallies,
             in_flight: HashMap::default(),
+            traffic: HashMap::default(),
             windows: HashMap::default(),
             monitors: BTreeMap::new(),
             transactions: HashMap::default(),
@@ -169,7 +176,7 @@ impl Engine {
                 let id = id(tx);
                 let mut transaction = match self.transactions.remove(&id) {
                     Some(transaction) => transaction,
-                    None if *first => Box::new(Transaction::new(id, session.is_local)),
+                    None if *first => Box::new(Transaction::new(id, session)),
                     None => return Err(unknown_transaction().into()),
                 };
                 (*first, transaction.last_step) = (false, *number);
@@ -261,6 +268,11 @@ impl Engine {
             } else {
                 self.tallies.insert(service, tally)
             };
+        }
+        for (service, meter, count) in effects.traffic {
+            if let Some(service) = catalog.get::<catalog::Service>(service) {
+                self.traffic.entry(service.queue).or_default()[meter].add(count, now);
+            }
         }
         for (service, rank, ready) in effects.ready {
             match (self.windows.get_mut(&service), ready) {

@@ -24,6 +24,7 @@ pub(super) enum State {
 #[derive(Default)]
 pub(super) struct Monitor {
     pub rollbacks: u32,
+    pub last_failure: Option<String>,
     /// Whether it has a QUEUE_ACTIVATION notification.
     pub notifies: bool,
     pub state: State,
@@ -58,6 +59,7 @@ impl Engine {
     /// Brings what is kept for each queue and service in line with the catalog.
     pub(super) fn watch_queues(&mut self) {
         let catalog = &self.catalog;
+        self.traffic.retain(|&queue, _| catalog.get::<Queue>(queue).is_some());
         self.windows.retain(|&service, _| catalog.get::<Service>(service).is_some());
         self.monitors.retain(|&queue, _| catalog.get::<Queue>(queue).is_some_and(|queue| queue.enabled));
         self.monitors.values_mut().for_each(|monitor| (monitor.notifies, monitor.look_at) = (false, None));

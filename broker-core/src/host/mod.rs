@@ -20,7 +20,7 @@ pub(crate) use patience::{Patience, block_on, block_until, lock, spawn};
 pub(crate) use requests::Fault;
 
 use crate::engine::{Engine, HELD_BYTES, Session};
-use crate::model::{Durability, Error, ErrorKind, Result, Timestamp, contain_panic};
+use crate::model::{Error, ErrorKind, Result, Timestamp, contain_panic};
 use crate::store::{self, Checkpointer, Disk, Lsn};
 
 /// How long a closing owner lets the transactions of other processes go on.
@@ -221,17 +221,11 @@ impl Host {
         [&self.flusher, &self.checkpointer, &self.ticker].into_iter().for_each(Condvar::notify_all);
     }
 
-    /// Returns `None` if the host no longer serves.
-    pub fn begin_session(
-        &self,
-        id: Uuid,
-        durability: Durability,
-        is_local: bool,
-        token: Option<[u8; 32]>,
-    ) -> Option<Session> {
+    /// Numbers the session. Returns `None` if the host no longer serves.
+    pub fn begin_session(&self, session: Session) -> Option<Session> {
         let mut state = self.lock();
         state.last_session += 1;
-        let session = Session { number: state.last_session, id, durability, is_local, token };
+        let session = Session { number: state.last_session, ..session };
         (state.phase == Phase::Serving).then(|| state.sessions.insert(session.number, session)).map(|_| session)
     }
 

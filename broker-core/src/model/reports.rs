@@ -135,6 +135,26 @@ impl Row {
     pub fn get(&self, column: &str) -> Option<&Value> {
         self.0.iter().find(|(name, _)| name == column).map(|(_, value)| value)
     }
+
+    /// A column that is text, or else nothing.
+    pub fn text(&self, column: &str) -> &str {
+        if let Some(Value::Text(text)) = self.get(column) { text } else { "" }
+    }
+
+    /// A column that is a whole number, or else 0.
+    pub fn int(&self, column: &str) -> i64 {
+        if let Some(Value::Int(number)) = self.get(column) { *number } else { 0 }
+    }
+
+    /// A column that is a floating-point number, or else 0.
+    pub fn float(&self, column: &str) -> f64 {
+        if let Some(Value::Float(number)) = self.get(column) { *number } else { 0.0 }
+    }
+
+    /// Whether a column is true.
+    pub fn flag(&self, column: &str) -> bool {
+        self.get(column) == Some(&Value::Bool(true))
+    }
 }
 
 /// A [`Row`], from its columns' names and values.

@@ -161,6 +161,7 @@ pub(crate) enum Query {
     View { view: View, from: Bytes },
     Quarantined { queue: Name, from: Bytes },
     DeadLetters { from: Bytes },
+    Path(Box<DialogSpec>),
     Now,
 }
 
@@ -218,6 +219,7 @@ replies! {
     Dialog(Box<DialogInfo>),
     Dialogs(Vec<DialogInfo>),
     Stats(Box<Stats>),
+    Row(Row),
     Rows(Page<Row>),
     Failed(Page<FailedMessage>),
     Purged(Box<PurgeProgress>),

@@ -140,6 +140,15 @@ words! {
         Error = "error",
     }
 
+    /// How much a finding matters.
+    Level "level" {
+        /// Messages are not getting through.
+        Error = "error",
+        /// Something needs attention.
+        Warning = "warning",
+        /// Nothing is wrong.
+        Info = "info",
+    }
     /// A kind of named object.
     ObjectKind "object kind" {
         /// A set of objects with a broker id.
@@ -218,6 +227,14 @@ words! {
         ServiceBrokerEndpoints = "service_broker_endpoints",
         /// The transport's connections.
         Connections = "dm_broker_connections",
+        /// Each queue's counts, rates, readers and failures.
+        QueueStatus = "queue_status",
+        /// One row, with the database's outbound backlog and dead letters, and the store's size.
+        StoreStatus = "store_status",
+        /// Each transaction that holds a group, with its process.
+        GroupHolders = "group_holders",
+        /// The transmission queue with one row for each dialog, and no bodies.
+        TransmissionSummary = "transmission_summary",
     }
 }
 

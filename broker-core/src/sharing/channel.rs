@@ -78,7 +78,11 @@ impl Channel {
         let (session, timeout) = (Uuid::new_v4(), access.owner_timeout.max(Duration::from_millis(PINGS.into())));
         let mut reading = Reading::default();
         let mut handshake = || {
-            let hello = wire::frame(&ToOwner::<()>::Hello { session, durability: access.durability })?;
+            let hello = wire::frame(&ToOwner::<()>::Hello {
+                session,
+                durability: access.durability,
+                process: std::process::id(),
+            })?;
             socket.send([wire::greeting(), hello].concat());
             socket.stream.set_read_timeout(Some(timeout))?;
             let version = wire::read_greeting(&*socket.stream)?;

@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::server::Server;
 use super::{Access, Connection, Pipe};
+use crate::engine::Session;
 use crate::host::{Host, lock};
 use crate::model::{Result, error};
 use crate::platform::fork_generation;
@@ -54,7 +55,14 @@ impl Owner {
     }
 
     fn join(self: &Arc<Self>, access: &Access) -> Option<Connection> {
-        let session = self.host.begin_session(Uuid::new_v4(), access.durability, true, None)?;
+        let session = self.host.begin_session(Session {
+            number: 0,
+            id: Uuid::new_v4(),
+            durability: access.durability,
+            is_local: true,
+            process: std::process::id(),
+            token: None,
+        })?;
         Some(Connection::Local(self.clone(), session))
     }
 

@@ -119,16 +119,25 @@ fn greet(host: &Host, socket: &Arc<Socket>, inbox: &mut Inbox, mut token: Option
     if wire::read_greeting(&*socket.stream)? != wire::VERSION {
         return Err(io::ErrorKind::InvalidData.into());
     }
-    let (session, durability) = loop {
+    let (id, durability, process) = loop {
         match inbox.next::<ToOwner<Request>>(MAX_HELLO_BYTES)? {
-            Some(ToOwner::Hello { session, durability }) => break (session, durability),
+            Some(ToOwner::Hello { session, durability, process }) => break (session, durability, process),
             Some(ToOwner::Restrict(hash)) if token.is_none() => token = Some(hash),
             Some(_) => return Err(io::ErrorKind::InvalidData.into()),
             None => inbox.fill(&*socket.stream)?,
         }
     };
     socket.stream.set_read_timeout(None)?;
-    let session = host.begin_session(session, durability, false, token).ok_or(io::ErrorKind::ConnectionRefused)?;
+    let session = host
+        .begin_session(Session {
+            number: 0,
+            id,
+            durability,
+            is_local: false,
+            process: if token.is_some() { 0 } else { process },
+            token,
+        })
+        .ok_or(io::ErrorKind::ConnectionRefused)?;
     socket.send(wire::frame(&FromOwner::Welcome)?);
     Ok(session)
 }

@@ -25,6 +25,7 @@ pub(super) enum ToOwner<R> {
     Hello {
         session: Uuid,
         durability: Durability,
+        process: u32,
     },
     /// A call numbered 0 gets no answer.
     Call(u64, R),

@@ -1,15 +1,15 @@
 //! The redb file, which holds every row as of the last checkpoint.
 //!
-//! redb verifies nothing on an ordinary read, so each value ends in a checksum that covers its key. It also rounds a
-//! large value up to a power of two, so all but the start of one is kept in chunks just under 64 KiB.
+//! Each value ends in a checksum that covers its key, which tells a salvage what is intact in a damaged page. redb
+//! rounds a large value up to a power of two, so all but the start of one is kept in chunks just under 64 KiB.
 
-use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use redb::{BackendError, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition};
+use redb::{ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition};
 use serde::{Deserialize, Serialize};
 
+use super::pages::{Damage, Pages};
 use super::space::Space;
 use super::{DiskFile, Key, Lsn};
 use crate::model::{Error, ErrorKind, Result, contain_panic, ensure, error};
@@ -70,25 +70,31 @@ fn failure(error: impl Into<redb::Error>) -> Error {
     }
 }
 
-/// redb trusts its pages, and may panic on one that is damaged.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    contain_panic(ErrorKind::CorruptStore, "the store is damaged", work)
+/// redb may panic on a damaged header. After one bad page it refuses to read more, without saying why.
+fn guarded<T>(damage: &Damage, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = contain_panic(ErrorKind::CorruptStore, "the store is damaged", work);
+    outcome.map_err(|error| damage.get().map_or(error, |cause| error!(CorruptStore, "the store is damaged: {cause}")))
 }
 
 pub(super) struct Base {
     database: redb::Database,
     file: Arc<dyn DiskFile>,
+    damage: Damage,
     pub mark: Mark,
 }
 
 impl Base {
     /// Opens the file, or sets it up if it is empty. The mark is not read yet.
     pub fn new(file: Arc<dyn DiskFile>, space: Option<Arc<Space>>) -> Result<Self> {
-        let backend = Backend { file: file.clone(), space };
-        let database = guarded(|| {
+        Self::over(file.clone(), Pages::new(file, space))
+    }
+
+    pub fn over(file: Arc<dyn DiskFile>, backend: Pages) -> Result<Self> {
+        let damage = backend.damage();
+        let database = guarded(&damage, || {
             redb::Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(backend).map_err(failure)
         })?;
-        Ok(Self { database, file, mark: Mark::default() })
+        Ok(Self { database, file, damage, mark: Mark::default() })
     }
 
     pub fn read_mark(&mut self) -> Result<()> {
@@ -102,16 +108,16 @@ impl Base {
     }
 
     pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
-        guarded(|| {
+        guarded(&self.damage, || {
             let transaction = self.database.begin_read().map_err(failure)?;
             let open = |table| transaction.open_table(table).map_err(failure);
-            Ok(Arc::new(Snapshot { rows: open(ROWS)?, chunks: open(CHUNKS)? }))
+            Ok(Arc::new(Snapshot { rows: open(ROWS)?, chunks: open(CHUNKS)?, damage: self.damage.clone() }))
         })
     }
 
     /// Commits what `fill` writes together with `mark`, durably.
     pub fn commit<T>(&mut self, mark: Mark, fill: impl FnOnce(&mut Writer<'_>) -> Result<T>) -> Result<T> {
-        guarded(|| {
+        guarded(&self.damage, || {
             let mut transaction = self.database.begin_write().map_err(failure)?;
             // Without this, damage to the latest commit silently rolls it back, and opening after a crash reads it all.
             transaction.set_quick_repair(true);
@@ -133,7 +139,7 @@ impl Base {
     }
 
     pub fn close(self) -> Result<()> {
-        guarded(|| self.database.close().map_err(failure))
+        guarded(&self.damage, || self.database.close().map_err(failure))
     }
 }
 
@@ -179,15 +185,18 @@ impl Writer<'_> {
 pub(super) struct Snapshot {
     rows: ReadOnlyTable<Raw, Raw>,
     chunks: ReadOnlyTable<Raw, Raw>,
+    damage: Damage,
 }
 
 impl Snapshot {
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
-        guarded(|| self.rows.get(key).map_err(failure)?.map(|stored| self.assemble(key, stored.value())).transpose())
+        guarded(&self.damage, || {
+            self.rows.get(key).map_err(failure)?.map(|stored| self.assemble(key, stored.value())).transpose()
+        })
     }
 
     pub fn cursor(&self, from: &[u8]) -> Result<Cursor<'_>> {
-        let range = guarded(|| self.rows.range(from..).map_err(failure))?;
+        let range = guarded(&self.damage, || self.rows.range(from..).map_err(failure))?;
         let mut cursor = Cursor { snapshot: self, range, current: None };
         cursor.advance()?;
         Ok(cursor)
@@ -218,52 +227,16 @@ impl Cursor<'_> {
     }
 
     pub fn value(&self) -> Result<Option<Bytes>> {
-        guarded(|| self.current.as_ref().map(|(key, stored)| self.snapshot.assemble(key, stored.value())).transpose())
+        guarded(&self.snapshot.damage, || {
+            self.current.as_ref().map(|(key, stored)| self.snapshot.assemble(key, stored.value())).transpose()
+        })
     }
 
     pub fn advance(&mut self) -> Result<()> {
-        guarded(|| {
+        guarded(&self.snapshot.damage, || {
             let next = self.range.next().transpose().map_err(failure)?;
             self.current = next.map(|(key, stored)| (Key::new(key.value()), stored));
             Ok(())
         })
-    }
-}
-
-/// Lets redb use our disk. It takes no lock, because the store's owner holds one on the whole folder.
-#[derive(Debug)]
-struct Backend {
-    file: Arc<dyn DiskFile>,
-    space: Option<Arc<Space>>,
-}
-
-impl Backend {
-    fn with_reserve(&self, write: impl Fn() -> io::Result<()>) -> Result<(), BackendError> {
-        match (write(), &self.space) {
-            (Err(error), Some(space)) if space.release_for(&error) => Ok(write()?),
-            (result, _) => Ok(result?),
-        }
-    }
-}
-
-impl redb::StorageBackend for Backend {
-    fn len(&self) -> Result<u64, BackendError> {
-        Ok(self.file.size()?)
-    }
-
-    fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
-        Ok(self.file.read_at(offset, out)?)
-    }
-
-    fn set_len(&self, len: u64) -> Result<(), BackendError> {
-        self.with_reserve(|| self.file.resize(len))
-    }
-
-    fn sync_data(&self) -> Result<(), BackendError> {
-        Ok(self.file.flush()?)
-    }
-
-    fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
-        self.with_reserve(|| self.file.write_at(offset, data))
     }
 }

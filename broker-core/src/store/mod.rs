@@ -8,7 +8,9 @@ mod journal;
 mod key;
 mod layers;
 mod overlay;
+mod pages;
 mod recovery;
+mod salvage;
 mod space;
 
 use std::sync::Arc;
@@ -24,6 +26,7 @@ pub(crate) use journal::Unwritten;
 pub(crate) use key::Key;
 pub(crate) use layers::Layers;
 pub(crate) use recovery::open;
+pub(crate) use salvage::gather;
 
 use crate::model::Result;
 use journal::Journal;
@@ -55,6 +58,11 @@ pub(crate) struct Store {
 impl Store {
     pub fn rows(&self) -> &Layers {
         &self.layers
+    }
+
+    /// The bytes in its files, and those that are free on their disk.
+    pub fn disk_usage(&self) -> Result<(u64, u64)> {
+        Ok((self.journal.capacity() + self.space.data_bytes()?, self.space.available()?))
     }
 
     pub fn lsn(&self) -> Lsn {

@@ -10,7 +10,7 @@ use super::journal::{self, Journal};
 use super::overlay::Overlay;
 use super::space::Space;
 use super::{Disk, DiskFile, Key, Layers, Lsn, Store, folder};
-use crate::model::{Result, ensure, error};
+use crate::model::{Result, error};
 
 /// Opens the store on `disk`, creating it if the folder is free. The caller must be its only user.
 pub(crate) fn open(disk: Arc<dyn Disk>, nonce: u64, checkpoint_bytes: u64) -> Result<(Store, Checkpointer)> {
@@ -29,8 +29,9 @@ pub(crate) fn open(disk: Arc<dyn Disk>, nonce: u64, checkpoint_bytes: u64) -> Re
     let mut base = Base::new(data, Some(space.clone()))?;
     base.read_mark()?;
 
+    let refuse = |lost, _| Err(error!(CorruptStore, "the store is damaged: its journal has lost commit {lost}"));
     let (overlay, lsn) =
-        if base.mark.closed { (Overlay::default(), base.mark.lsn) } else { replay(&files, base.mark)? };
+        if base.mark.closed { (Overlay::default(), base.mark.lsn) } else { replay(&files, base.mark, refuse)? };
     let mark = Mark { lsn, epoch: base.mark.epoch + 2, nonce, closed: false, ..base.mark };
     checkpoint::save(&mut base, &overlay, mark)?;
 
@@ -47,7 +48,11 @@ pub(crate) fn open(disk: Arc<dyn Disk>, nonce: u64, checkpoint_bytes: u64) -> Re
 }
 
 /// The commits that follow `mark` without a gap. A gap is a torn last flush, unless a later record vouches for it.
-fn replay(files: &[Arc<dyn DiskFile>; 2], mark: Mark) -> Result<(Overlay, Lsn)> {
+pub(super) fn replay(
+    files: &[Arc<dyn DiskFile>; 2],
+    mark: Mark,
+    mut on_loss: impl FnMut(Lsn, Lsn) -> Result<()>,
+) -> Result<(Overlay, Lsn)> {
     let mut overlay = Overlay::default();
     let mut lsn = mark.lsn;
     for epoch in [mark.epoch, mark.epoch + 1] {
@@ -55,12 +60,10 @@ fn replay(files: &[Arc<dyn DiskFile>; 2], mark: Mark) -> Result<(Overlay, Lsn)> 
         let mut contents = vec![0; file.size()? as usize];
         file.read_at(0, &mut contents)?;
         for record in journal::records(&contents, journal::salt(mark.nonce, epoch)) {
-            ensure!(
-                record.flushed <= lsn,
-                CorruptStore,
-                "the store is damaged: its journal has lost commit {}",
-                lsn + 1
-            );
+            if record.flushed > lsn {
+                on_loss(lsn + 1, record.first - 1)?;
+                lsn = record.first - 1;
+            }
             if record.first != lsn + 1 {
                 continue;
             }

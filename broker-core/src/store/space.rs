@@ -58,6 +58,15 @@ impl Space {
         Ok(())
     }
 
+    pub fn available(&self) -> io::Result<u64> {
+        self.disk.available()
+    }
+
+    /// Of the data file and the reserve.
+    pub fn data_bytes(&self) -> io::Result<u64> {
+        Ok(self.disk.open(super::folder::DATA)?.size()? + self.reserved())
+    }
+
     /// The bytes that there are to fall back on.
     pub fn reserved(&self) -> u64 {
         self.state.lock().unwrap_or_else(PoisonError::into_inner).reserved

@@ -242,14 +242,26 @@ impl Node {
 
     /// The answer counts only from the neighbour that was asked, though two stores may have two links between them.
     pub(super) fn hear_found(&mut self, link: LinkId, question: u64, store: StoreId) {
-        let addresses: Vec<_> = self.links.values().filter(|it| it.neighbour == self.neighbour(link)).filter_map(|it| it.address.clone()).collect();
-        for (_, search) in self.searches.iter_mut().filter(|(asked, search)| search.question == question && addresses.contains(&split(&asked.0).0)) {
+        let addresses: Vec<_> = self
+            .links
+            .values()
+            .filter(|it| it.neighbour == self.neighbour(link))
+            .filter_map(|it| it.address.clone())
+            .collect();
+        for (_, search) in self
+            .searches
+            .iter_mut()
+            .filter(|(asked, search)| search.question == question && addresses.contains(&split(&asked.0).0))
+        {
             *search = Search { question, found: Some((store, self.now)), ..Search::default() };
         }
     }
 
     pub(super) fn hear_refusal(&mut self, link: LinkId, refusal: Refusal) {
-        if let Some(store) = refusal.lost.filter(|store| self.paths.get(store).is_some_and(|path| self.neighbour(path.0) == self.neighbour(link))) {
+        if let Some(store) = refusal
+            .lost
+            .filter(|store| self.paths.get(store).is_some_and(|path| self.neighbour(path.0) == self.neighbour(link)))
+        {
             self.lose_path(store);
         }
         for search in self.searches.values_mut().filter(|search| search.question == refusal.question) {

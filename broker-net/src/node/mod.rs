@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use broker_core::transmission::{Report, StoreId, Target};
-use broker_core::{Broker, Name, Result, Transmitter, Value, View};
+use broker_core::{Broker, Name, Result, Transmitter, View};
 
 pub use wire::{MAX_WIRE_BYTES, Wire};
 
@@ -150,11 +150,9 @@ impl Node {
         self.trusted.clear();
         for row in self.broker.view(View::Peers) {
             let row = row?;
-            if let (Some(Value::Text(name)), Some(Value::Text(text))) = (row.get("name"), row.get("certificate")) {
-                self.trusted.extend(
-                    Certificate::from_pem(text).map(|certificate| (certificate.store(), (name.clone(), certificate))),
-                );
-            }
+            let certificate = Certificate::from_pem(row.text("certificate"));
+            self.trusted
+                .extend(certificate.map(|certificate| (certificate.store(), (row.text("name").into(), certificate))));
         }
         let is_distrusted = |link: &Link| link.neighbour.is_some_and(|store| !self.trusted.contains_key(&store));
         for link in self.links.iter().filter(|(_, link)| is_distrusted(link)).map(|(id, _)| *id).collect::<Vec<_>>() {

@@ -7,6 +7,7 @@ mod expressions;
 mod objects;
 mod queries;
 mod routines;
+mod security;
 mod tokens;
 
 use std::collections::HashMap;

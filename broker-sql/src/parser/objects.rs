@@ -5,10 +5,10 @@ use sqlparser::tokenizer::Token;
 
 use super::Parser;
 use super::expressions::literal;
-use crate::failure::{Result, ensure, error, unsupported};
+use crate::failure::{Result, ensure, unsupported};
 use crate::syntax::*;
 
-const KINDS: [(&str, ObjectKind); 9] = [
+const KINDS: [(&str, ObjectKind); 10] = [
     ("DATABASE", ObjectKind::Database),
     ("XML SCHEMA COLLECTION", ObjectKind::SchemaCollection),
     ("MESSAGE TYPE", ObjectKind::MessageType),
@@ -16,6 +16,7 @@ const KINDS: [(&str, ObjectKind); 9] = [
     ("QUEUE", ObjectKind::Queue),
     ("SERVICE", ObjectKind::Service),
     ("BROKER PRIORITY", ObjectKind::Priority),
+    ("ENDPOINT", ObjectKind::NetworkEndpoint),
     ("ROUTE", ObjectKind::Route),
     ("EVENT NOTIFICATION", ObjectKind::EventNotification),
 ];
@@ -24,6 +25,8 @@ const IGNORED: &[&str] = &[
     "MASTER KEY",
     "SERVICE MASTER KEY",
     "USER",
+    "CERTIFICATE",
+    "REMOTE SERVICE BINDING",
     "LOGIN",
     "ROLE",
     "SCHEMA",
@@ -36,6 +39,9 @@ const IGNORED: &[&str] = &[
 impl Parser<'_> {
     /// `None` for a statement that means nothing here. `first` is where it starts.
     pub fn definition(&mut self, word: &str, first: usize) -> Result<Option<Definition>> {
+        if let Some(security) = self.security(word)? {
+            return Ok(Some(Definition::Security(security)));
+        }
         let verb = match word {
             "TRUNCATE" => {
                 return self
@@ -43,8 +49,6 @@ impl Parser<'_> {
                     .and_then(|()| self.object_name())
                     .map(|name| Some(Definition::Truncate(name)));
             }
-            "GRANT" => return self.grant().map(|()| None),
-            "REVOKE" => return Err(error!(40517, "REVOKE is refused: nothing would enforce it")),
             "BACKUP" => return Err(unsupported("BACKUP")),
             "CREATE" if self.eat("OR ALTER") => Verb::CreateOrAlter,
             "CREATE" => Verb::Create,
@@ -94,17 +98,6 @@ impl Parser<'_> {
         }))
     }
 
-    /// Permissions are named by words that also start statements, so the statement ends after its grantees.
-    fn grant(&mut self) -> Result<()> {
-        while !self.eat("TO") {
-            ensure!(!matches!(self.peek(), Token::EOF | Token::SemiColon), 102, "GRANT needs TO");
-            self.next += 1;
-        }
-        self.list(Self::name)?;
-        self.eat("WITH GRANT OPTION");
-        self.after("AS", Self::name).map(drop)
-    }
-
     /// Only some objects belong to a schema. The names of the rest may hold anything.
     fn name_of(&mut self, kind: Option<ObjectKind>) -> Result<ObjectName> {
         match kind {
@@ -151,6 +144,7 @@ impl Parser<'_> {
                 };
                 return Ok(Definition::Contract(name.name, self.parenthesized(|this| this.list(usage))?));
             }
+            ObjectKind::NetworkEndpoint => return self.endpoint(verb, name),
             ObjectKind::Database => self.database_options(verb, &mut settings)?,
             ObjectKind::SchemaCollection => {
                 settings.push(("SCHEMA", self.expect_any(&["AS", "ADD"]).and_then(|_| self.expression())?))

@@ -16,8 +16,16 @@ impl Connection {
             "triggers" => &["TR"],
             "schemas" => return Ok(Some(vec![row! { name: "dbo", schema_id: 1, principal_id: 1 }])),
             // Scripts look here before they make a master key or a user, which means nothing.
-            "symmetric_keys" | "database_principals" | "server_principals" => return Ok(Some(Vec::new())),
+            "symmetric_keys"
+            | "database_principals"
+            | "server_principals"
+            | "remote_service_bindings"
+            | "dm_broker_forwarded_messages" => return Ok(Some(Vec::new())),
             "server_event_notifications" => return self.system_view(database, "event_notifications"),
+            "endpoints" => return self.system_view(database, "service_broker_endpoints"),
+            "certificates" => {
+                return Ok(Some(self.certificate_names()?.into_iter().map(|name| row! { name: name }).collect()));
+            }
             "sysdatabases" => return self.system_view(database, "databases"),
             _ => return name.parse().ok().map(|view| self.engine_view(database, view)).transpose(),
         };

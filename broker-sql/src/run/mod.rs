@@ -7,6 +7,7 @@ mod dialogs;
 mod objects;
 mod routines;
 mod schema;
+mod security;
 mod tables;
 mod transactions;
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use broker_core::{
-    DatabaseSpec, Ddl, Definition as Object, EventNotificationSpec, MessageTypeSpec, Name, Names, ObjectKind, Poison,
-    PrioritySpec, QueueSpec, RouteSpec, ServiceSpec, View,
+    DatabaseSpec, Ddl, Definition as Object, EndpointSpec, EventNotificationSpec, MessageTypeSpec, Name, Names,
+    ObjectKind, Poison, PrioritySpec, QueueSpec, RouteSpec, ServiceSpec, View,
 };
 
 use super::Connection;
@@ -83,6 +83,7 @@ impl Connection {
             Definition::Drop { kind, names, if_exists } => {
                 names.iter().try_for_each(|name| self.drop_stored(kind, name, *if_exists, statement))
             }
+            Definition::Security(statement) => self.secure(statement),
             Definition::Truncate(name) => self.truncate(name),
             Definition::Contract(name, types) => {
                 apply(self, None, Ddl::CreateNew(Object::Contract(name.clone(), types.clone())))
@@ -137,6 +138,16 @@ impl Connection {
                 local_service: given.text("LOCAL_SERVICE_NAME")?,
                 remote_service: given.text("REMOTE_SERVICE_NAME")?,
             }),
+            ObjectKind::NetworkEndpoint => {
+                let host = given.text("LISTENER_IP")?.filter(|host| host != "ALL").unwrap_or("0.0.0.0".into());
+                let host = if host.contains(':') { format!("[{host}]").into() } else { host };
+                Object::Endpoint(EndpointSpec {
+                    name,
+                    listen: given.text("LISTENER_PORT")?.map(|port| format!("{host}:{port}").into()),
+                    started: given.text("STATE")?.map(|state| state == "STARTED"),
+                    forwards: given.text("MESSAGE_FORWARDING")?.map(|state| state == "ENABLED"),
+                })
+            }
             ObjectKind::Route => Object::Route(RouteSpec {
                 name,
                 address: given.text("ADDRESS")?,

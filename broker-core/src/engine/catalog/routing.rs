@@ -184,6 +184,15 @@ impl Catalog {
         })
     }
 
+    pub fn accepted_contract(&self, service: &Entry<Service>, name: &Name) -> Result<Id, DialogError> {
+        let (code, description) = match self.find::<Contract>(service.database, name) {
+            Some(contract) if service.contracts.contains(&contract.id) => return Ok(contract.id),
+            Some(_) => (-8408, format!("service {:?} does not accept the contract {name:?}", service.name)),
+            None => (-8425, format!("the target's database has no contract {name:?}")),
+        };
+        Err(DialogError { code, description })
+    }
+
     pub fn check_post(&self, service: &Entry<Service>, message_type: &Entry<MessageType>) -> Result<()> {
         let allows =
             |&id| self.get::<Contract>(id).is_some_and(|contract| contract.lets_initiator_send(message_type.id));

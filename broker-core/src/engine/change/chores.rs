@@ -75,7 +75,7 @@ impl Sweep {
 }
 
 impl Change<'_> {
-    pub(super) fn start(&mut self, mut chore: Chore) -> Result<()> {
+    pub fn start(&mut self, mut chore: Chore) -> Result<()> {
         if !self.advance(&mut chore)? {
             // A caller waits for what its DDL set off, so that goes first.
             let is_cleanup = matches!(chore, Chore::Destroy(_) | Chore::Bury(..) | Chore::Erase { .. });

@@ -9,7 +9,7 @@ use super::{Change, Chore};
 use crate::engine::catalog::{Database, Id, Queue, Service};
 use crate::engine::fifo::{Fifo, Record};
 use crate::engine::keys;
-use crate::engine::lane::Lane;
+use crate::engine::lane::{Lane, Tally};
 use crate::model::{Envelope, Name, Result, Timestamp};
 use crate::store::Key;
 
@@ -55,7 +55,7 @@ impl Change<'_> {
         self.start(Chore::Bury(fifo, self.label(lane, envelope, reason)))
     }
 
-    pub(super) fn write_dead_letters(&mut self, label: &DeadLetter, records: Vec<Record>) {
+    pub fn write_dead_letters(&mut self, label: &DeadLetter, records: Vec<Record>) {
         let mut count = 0;
         for record in records {
             if !record.header.content.is_application() {
@@ -70,6 +70,11 @@ impl Change<'_> {
             count += 1;
         }
         if count > 0 {
+            self.recount(
+                Tally::of_database(label.database),
+                Tally::default(),
+                Tally { dead_letters: count, ..Tally::default() },
+            );
             let (service, reason) = (&label.envelope.service, &label.reason);
             self.effects.warnings.push(format!("{count} message(s) for {service:?} became dead letters: {reason}"));
         }
@@ -81,6 +86,11 @@ impl Change<'_> {
         let (letter, record) = DeadLetter::decode(&row)?;
         self.store.delete(keys::deadline(letter.expires, &key));
         self.store.delete(key);
+        self.recount(
+            Tally::of_database(letter.database),
+            Tally { dead_letters: 1, ..Tally::default() },
+            Tally::default(),
+        );
         Ok(Some((letter, record)))
     }
 

@@ -8,6 +8,7 @@ use super::{Change, Open, aborted};
 use crate::engine::catalog::{Contract, Destination, EVENT_SERVICE, Entry, Id, MessageType, Service};
 use crate::engine::fifo::{Record, Span};
 use crate::engine::lane::{ERRORS, Endpoint, Lane, MESSAGES, Parking};
+use crate::engine::traffic::{ARRIVED, RECEIVED};
 use crate::model::transmission::Opening;
 use crate::model::{Content, DialogError, DialogState, Error, Result, ids};
 
@@ -186,17 +187,11 @@ impl Change<'_> {
         opening: &Opening,
         far_database: Option<Id>,
     ) -> Result<Box<Open>, Setback> {
-        let (catalog, name) = (&self.catalog, &opening.contract);
+        let catalog = &self.catalog;
         if let Some(parking) = catalog.obstacle(service.database, service.id) {
             return Err(Setback::Waits(parking));
         }
-        let refused = |number, text| Setback::Refused(broker_error(number, text));
-        let contract = catalog.find::<Contract>(service.database, name).map(|contract| contract.id);
-        let contract =
-            contract.ok_or_else(|| refused(8425, format!("the target's database has no contract {name:?}")))?;
-        if !service.contracts.contains(&contract) {
-            return Err(refused(8408, format!("service {:?} does not accept the contract {name:?}", service.name)));
-        }
+        let contract = catalog.accepted_contract(service, &opening.contract).map_err(Setback::Refused)?;
         let target = Lane {
             id: ids::peer_of(initiator),
             database: service.database,
@@ -326,6 +321,7 @@ impl Change<'_> {
             record.header.order = self.counters.next_order();
             record.header.enqueued_at = self.now;
         }
+        self.count_traffic(lane.service, ARRIVED, records.len() as u64);
         let is_early = |record: &Record| record.header.due.is_some_and(|due| due > self.now);
         if let Some(first) = if lane.delayed.is_empty() { records.iter().position(is_early) } else { Some(0) } {
             self.push(&mut lane.delayed, records.split_off(first));
@@ -340,6 +336,7 @@ impl Change<'_> {
         record.header.order = self.counters.next_order();
         record.header.enqueued_at = self.now;
         lane.arrived = true;
+        self.count_traffic(lane.service, ARRIVED, 1);
         self.push(&mut lane.inbox[part], vec![record]);
     }
 
@@ -365,6 +362,7 @@ impl Change<'_> {
         let mut lane = lane.ok_or_else(|| aborted("a message that it received was purged or dropped"))?;
         let queue = self.catalog.queue_of(lane.service);
         let retains = queue.ok_or_else(|| aborted("a service that it received for was dropped"))?.retention;
+        self.count_traffic(lane.service, RECEIVED, span.count());
         if retains && lane.endpoint.is_some() {
             let records = lane.inbox[part].pop_first(self.store, span.count())?;
             self.push(&mut lane.retained[0], records);

@@ -42,8 +42,8 @@ pub(super) struct Open {
     lane: Lane,
     /// Its index rows in the store, if it is there.
     stored: Option<Footprint>,
-    /// Its share of the service's tally.
-    counted: Tally,
+    /// Its shares of the tallies.
+    counted: [Tally; 2],
     removed: bool,
     /// Whether it has been given something to receive.
     arrived: bool,
@@ -78,6 +78,8 @@ pub(super) struct Effects {
     pub tallies: BTreeMap<Id, Tally>,
     pub ready: Vec<(Id, Rank, Option<Ready>)>,
     pub arrivals: Vec<Arrival>,
+    /// A service, one of its queue's meters, and a count of messages.
+    pub traffic: Vec<(Id, usize, u64)>,
     pub earliest_deadline: Option<Key>,
     pub has_chores: bool,
     pub has_sweeps: bool,
@@ -121,7 +123,7 @@ impl<'a> Change<'a> {
         match self.lanes.entry(id.as_u128()) {
             Slot::Occupied(saved) => Ok((!saved.get().removed).then(|| saved.remove())),
             Slot::Vacant(_) => Ok(Lane::load(self.store.rows(), id)?.map(|lane| {
-                let (stored, counted) = (Some(footprint(&lane)), lane.tally());
+                let (stored, counted) = (Some(footprint(&lane)), lane.shares().map(|share| share.1));
                 Box::new(Open { lane, stored, counted, removed: false, arrived: false })
             })),
         }
@@ -130,17 +132,17 @@ impl<'a> Change<'a> {
     /// Opens a lane that does not exist.
     pub fn create(&mut self, lane: Lane) -> Box<Open> {
         let stored = self.lanes.remove(&lane.id.as_u128()).and_then(|removed| removed.stored);
-        Box::new(Open { lane, stored, counted: Tally::default(), removed: false, arrived: false })
+        Box::new(Open { lane, stored, counted: Default::default(), removed: false, arrived: false })
     }
 
     /// A lane of posts lasts only as long as it has any.
     pub fn save(&mut self, mut lane: Box<Open>) {
         lane.removed |= lane.endpoint.is_none() && lane.fifos().all(Fifo::is_empty);
-        let tally = lane.tally();
-        if tally != lane.counted {
-            let total = self.tally(lane.service).replace(lane.counted, tally);
-            self.effects.tallies.insert(lane.service, total);
-            lane.counted = tally;
+        let shares = if lane.removed { lane.shares().map(|(id, _)| (id, Tally::default())) } else { lane.shares() };
+        for ((id, share), counted) in
+            shares.into_iter().zip(&mut lane.counted).filter(|(share, counted)| share.1 != **counted)
+        {
+            self.recount(id, std::mem::replace(counted, share), share);
         }
         self.lanes.insert(lane.id.as_u128(), lane);
     }
@@ -207,6 +209,17 @@ impl<'a> Change<'a> {
         }
         if self.counters != counters_before {
             self.store.put(Space::Counters.key(), keys::encode(&self.counters));
+        }
+    }
+
+    fn recount(&mut self, id: Id, part: Tally, with: Tally) {
+        self.effects.tallies.insert(id, self.tally(id).replace(part, with));
+    }
+
+    fn count_traffic(&mut self, service: Id, meter: usize, count: u64) {
+        match self.effects.traffic.last_mut() {
+            Some(last) if (last.0, last.1) == (service, meter) => last.2 += count,
+            _ => self.effects.traffic.push((service, meter, count)),
         }
     }
 

@@ -73,10 +73,7 @@ impl Network {
             );
         }
         let Some((_, report, reported_at)) = &self.transport else {
-            return Ok(format!(
-                "no transport is running to reach service {:?}; it is tried as soon as one starts",
-                lane.far_service()
-            ));
+            return Ok(no_transport(&lane.far_service()));
         };
         let obstacle = report.obstacles.iter().find(|obstacle| obstacle.0 == destination);
         Ok(obstacle.map_or_else(
@@ -84,6 +81,10 @@ impl Network {
             |(_, text, pause)| if pause.is_zero() { text.clone() } else { retrying(text, *reported_at + *pause) },
         ))
     }
+}
+
+pub(super) fn no_transport(service: &str) -> String {
+    format!("no transport is running to reach service {service:?}; it is tried as soon as one starts")
 }
 
 pub(super) fn is_held(rows: &Layers) -> Result<bool> {

@@ -92,7 +92,6 @@ impl Engine {
                 procedure_name: queue.procedure.as_deref().map(bracketed),
                 execute_as: OWNER,
             })),
-            View::ConversationEndpoints | View::ConversationGroups | View::TransmissionQueue => Vec::new(),
             View::Peers => {
                 return catalog
                     .every::<Peer>()
@@ -111,6 +110,7 @@ impl Engine {
             View::Connections => {
                 self.network.transport.iter().flat_map(|transport| transport.1.connections.clone()).collect()
             }
+            _ => Vec::new(),
         })
     }
 

@@ -54,6 +54,7 @@ impl Checker<'_> {
             self.lane(&Lane::decode(keys::trailing_id(key)?, row)?)?;
         } else if is_in(Space::DeadLetter) {
             let (letter, record) = DeadLetter::decode(row)?;
+            self.count(Tally::of_database(letter.database), Tally { dead_letters: 1, ..Tally::default() });
             self.record(&record)?;
             self.expect(&keys::deadline(letter.expires, &Key::new(key)), None)?;
         } else if is_in(Space::Chore) {
@@ -69,6 +70,11 @@ impl Checker<'_> {
             self.referred[Space::Deadline as usize] += u64::from(is_loose);
         }
         Ok(())
+    }
+
+    fn count(&mut self, id: Id, share: Tally) {
+        let tally = self.tallies.entry(id).or_default();
+        *tally = tally.replace(Tally::default(), share);
     }
 
     fn expect(&mut self, key: &Key, value: Option<&[u8]>) -> Result<()> {
@@ -90,8 +96,7 @@ impl Checker<'_> {
                 Some(&pointer.value(lane.id, lane.service)),
             )?;
         }
-        let tally = self.tallies.entry(lane.service).or_default();
-        *tally = tally.replace(Tally::default(), lane.tally());
+        lane.shares().into_iter().for_each(|(id, share)| self.count(id, share));
         lane.fifos().try_for_each(|fifo| self.fifo(fifo))
     }
 

@@ -5,6 +5,7 @@ mod check;
 mod dialog_views;
 mod failed;
 mod peek;
+mod status;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -163,8 +164,13 @@ impl Engine {
                 View::TransmissionQueue => {
                     self.as_if_committed(tx, database, now, |reader| reader.transmission_queue(from))?
                 }
+                View::TransmissionSummary => reader.parked_lanes(from)?,
+                View::QueueStatus => Page { items: self.queue_status(&catalog, database, now)?, next: None },
+                View::StoreStatus => Page { items: vec![self.store_status(database)?], next: None },
+                View::GroupHolders => Page { items: self.group_holders(database, now), next: None },
                 _ => Page { items: self.catalog_view(&catalog, database, *view)?, next: None },
             }),
+            Query::Path(spec) => Reply::Row(reader.path(spec, now)?),
             Query::Now => Reply::Time(now),
         };
         Ok(Answer { reply, shows: self.store.lsn() })
@@ -194,7 +200,7 @@ impl Engine {
     }
 
     pub(super) fn counts(&self, queue: &Queue) -> Stats {
-        let Tally { ready, delayed, quarantined, blocked, bytes } = self.tally(queue);
+        let Tally { ready, delayed, quarantined, blocked, bytes, .. } = self.tally(queue);
         let in_flight = queue.services.iter().filter_map(|service| self.in_flight.get(service)).sum::<u64>().min(ready);
         let (ready, enabled) = (ready - in_flight, queue.enabled);
         Stats { ready, in_flight, delayed, quarantined, blocked, bytes, oldest_age: None, enabled }

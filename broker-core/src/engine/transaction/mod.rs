@@ -17,13 +17,13 @@ use uuid::Uuid;
 
 pub(super) use rows::table_key;
 
-use super::TxId;
 use super::catalog::{Catalog, Id};
 use super::fifo::{Cursor, Span};
 use super::held::Taken;
 use super::lane::Lane;
 use super::locks::Resource;
 use super::window::Rank;
+use super::{Session, TxId};
 use crate::model::limits::MAX_TRANSACTION_BYTES;
 use crate::model::{Ddl, DialogState, Ending, Name, Outgoing, Post, Result, Timestamp, ensure};
 use crate::store::{Key, Layers};
@@ -92,6 +92,8 @@ struct Reach {
 pub(super) struct Transaction {
     pub id: TxId,
     is_local: bool,
+    pub process: u32,
+    pub holds_since: Option<Timestamp>,
     pub is_committed: bool,
     pub last_step: u64,
     /// The catalog that its first step saw, or one that never was if it has sent a body unchecked.
@@ -124,10 +126,12 @@ pub(super) struct Transaction {
 }
 
 impl Transaction {
-    pub fn new(id: TxId, is_local: bool) -> Self {
+    pub fn new(id: TxId, session: &Session) -> Self {
         Self {
             id,
-            is_local,
+            is_local: session.is_local,
+            process: session.process,
+            holds_since: None,
             is_committed: false,
             last_step: 0,
             catalog_version: None,

@@ -64,6 +64,7 @@ impl Engine {
             let mut stepper = Stepper { engine: self, tx: &mut tx, catalog: &catalog, database, now, shows: 0 };
             stepper.run(step).map(|reply| Answer { reply, shows: stepper.shows })
         });
+        tx.holds_since = tx.holds_since.or((!tx.locks.is_empty()).then_some(now));
         let outcome = outcome.map_err(|halt| {
             tx.roll_back_to(tx.before_last_step, &mut self.in_flight);
             self.stall(&mut tx, halt, waker)

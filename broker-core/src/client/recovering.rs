@@ -1,0 +1,77 @@
+//! Making a new store from a backup, or from a damaged one.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::{Broker, Mode, Options};
+use crate::engine;
+use crate::host::unblock;
+use crate::model::{BrokerOption, DatabaseSpec, Error, Result, ensure, error};
+use crate::store::{self, IDENTITY_FILE, RealDisk};
+
+const CHECKPOINT_BYTES: u64 = 8 << 20;
+
+impl<M: Mode> Broker<M> {
+    /// Makes a new store at `path` from a backup, and applies `option` to each of its databases.
+    ///
+    /// Traffic with other stores is held until an option is set, here or later.
+    /// Use [`BrokerOption::Enable`] if nothing was lost, [`BrokerOption::ErrorConversations`] after going back in
+    /// time, and [`BrokerOption::New`] for a copy.
+    pub fn restore(backup: impl AsRef<Path>, path: impl AsRef<Path>, option: Option<BrokerOption>) -> M::Output<()> {
+        let (backup, path) = (backup.as_ref().to_owned(), path.as_ref().to_owned());
+        M::run(unblock(move || {
+            let (source, databases) = Options::open_whole(&backup)?;
+            source.backup(&path)?;
+            // A copy must not be taken for the store that it was made from.
+            if option == Some(BrokerOption::New) && path.join(IDENTITY_FILE).exists() {
+                std::fs::remove_file(path.join(IDENTITY_FILE))?;
+            }
+            let (restored, _) = Options::open_whole(&path)?;
+            for name in databases.into_iter().filter(|_| option.is_some()) {
+                restored.alter_database(DatabaseSpec { broker: option, ..DatabaseSpec::new(name) })?;
+            }
+            restored.close()
+        }))
+    }
+
+    /// Copies what is intact in the store at `damaged` to a new one at `path`, and returns what is not, in words.
+    ///
+    /// The damaged store must not be open, and is not changed. Like a backup, the new store holds its traffic with
+    /// other stores until a [`BrokerOption`] is set.
+    pub fn salvage(damaged: impl AsRef<Path>, path: impl AsRef<Path>) -> M::Output<Vec<String>> {
+        let (damaged, path) = (damaged.as_ref().to_owned(), path.as_ref().to_owned());
+        M::run(unblock(move || {
+            salvage(&damaged, &path).map_err(|error| error.about(format_args!("cannot salvage {damaged:?}")))
+        }))
+    }
+}
+
+fn salvage(from: &Path, to: &Path) -> Result<Vec<String>> {
+    let (damaged, target) = (RealDisk::find(from)?, RealDisk::create(to)?);
+    ensure!(!store::inspect(&target)?, AlreadyExists, "there is a store at {to:?} already");
+    let _lock =
+        damaged.try_lock()?.ok_or_else(|| error!(InvalidArgument, "it is open: stop the programs that use it"))?;
+    let workspace = tempfile::Builder::new().prefix(".salvage-").tempdir_in(to)?;
+    let folder = |name| RealDisk::create(&workspace.path().join(name));
+
+    let mut losses = Vec::new();
+    let (remains, gaps) = store::gather(&damaged, &folder("remains")?, &mut losses)?;
+    losses.extend(gaps.iter().filter_map(engine::describe_gap));
+    losses.dedup();
+    let (mut rebuilt, mut checkpointer) = store::open(Arc::new(folder("rebuilt")?), 0, CHECKPOINT_BYTES)?;
+    engine::rebuild(&remains.rows, &mut rebuilt, &mut checkpointer, SystemTime::now().into(), &mut losses)?;
+    engine::check(rebuilt.rows())?;
+    store::back_up(rebuilt.rows(), &engine::held_key(), &target)?;
+    copy_identity(from, to).map(|()| losses)
+}
+
+pub(super) fn copy_identity(from: &Path, to: &Path) -> Result<()> {
+    let (from, to) = (from.join(IDENTITY_FILE), to.join(IDENTITY_FILE));
+    let copy = || std::fs::copy(&from, &to).and_then(|_| std::fs::File::options().write(true).open(&to)?.sync_all());
+    if from.exists() {
+        copy().map_err(|error| Error::from(error).about("the copy lacks the store's identity"))
+    } else {
+        Ok(())
+    }
+}
