@@ -6,8 +6,10 @@ export DOTNET_CLI_TELEMETRY_OPTOUT = 1
 export DOTNET_NOLOGO = 1
 RUST_SOURCES := Cargo.lock $(shell find broker-* -path '*/src/*' -type f -o -name Cargo.toml)
 PYTHON_SOURCES := pyproject.toml $(shell find broker-py/python -name '*.py' -o -name '*.pyi')
+# One selection for every test build, so that they share their dependencies.
+TESTED := --locked --workspace $(addprefix --exclude broker-,py bench header)
 
-.PHONY: demo test lint rust-tests python-tests generated bench seeds chaos install nuget library
+.PHONY: demo test lint rust-tests python-tests generated bench seeds chaos soak fuzz mutants install nuget library
 
 demo: .venv/wheel-dev
 	$(VENV)/python examples/orders.py
@@ -16,6 +18,7 @@ test: lint rust-tests python-tests
 
 lint: .venv/tools
 	cargo fmt --all --check
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
@@ -23,11 +26,11 @@ lint: .venv/tools
 	tools/generate --check
 
 rust-tests:
-	cargo test --locked --workspace $(addprefix --exclude broker-,py ffi bench header)
+	cargo test $(TESTED)
 
 # These drive the C and .NET tests too.
 python-tests: .venv/wheel-dev
-	cargo build --locked -p broker-ffi
+	cargo build $(TESTED) --all-targets
 	$(VENV)/pytest -q -rs
 
 generated: .venv/tools
@@ -38,6 +41,7 @@ bench: .venv/wheel-release library
 	cargo build --locked --release -p broker-bench
 	$(CC) -O2 -pthread -Iinclude bench/c/driver.c -Ltarget/release -ldialogbroker -Wl,-rpath,$(CURDIR)/target/release -o target/release/c-driver
 	dotnet build bench/dotnet --configuration Release --disable-build-servers --verbosity quiet --output target/release/dotnet-driver
+	$(VENV)/pip install --quiet --requirement bench/requirements.txt
 	$(VENV)/python -m bench $(ONLY)
 
 SEEDS ?= 100000
@@ -47,6 +51,20 @@ seeds:
 KILLS ?= 1000
 chaos: .venv/wheel-release library
 	DIALOGBROKER_BUILD=release DIALOGBROKER_KILLS=$(KILLS) $(VENV)/pytest -qs -k money
+
+soak: .venv/wheel-release
+	$(VENV)/python -m bench.soak
+
+FUZZ_SECONDS ?= 600
+fuzz:
+	cargo fuzz --version || cargo install --locked cargo-fuzz
+	mkdir -p fuzz/corpus/sql && cp broker-sql/tests/scripts/*.sql fuzz/corpus/sql
+	for target in $$(cargo fuzz list); do \
+		cargo fuzz run --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) -rss_limit_mb=2048 -timeout=20 || exit; \
+	done
+
+mutants:
+	tools/mutants
 
 library:
 	cargo build --locked --release -p broker-ffi

@@ -1,10 +1,15 @@
 import sys
 from collections.abc import Callable
 
-from . import latency, scale, throughput
+from . import console, latency, network, peers, scale, scripts, sizes, throughput
 
 SECTIONS: dict[str, Callable[[str], None]] = {
     "throughput": throughput.main,
+    "peers": peers.main,
+    "sizes": sizes.main,
+    "scripts": scripts.main,
+    "network": network.main,
+    "console": console.main,
     "latency": latency.main,
     "scale": scale.main,
 }

@@ -10,7 +10,8 @@ from multiprocessing.synchronize import Barrier
 
 import dialogbroker.aio
 
-from .queues import PEERS, Queue, shop
+from . import queues
+from .queues import Queue, shop
 from .work import Work
 
 Measured = tuple[float, list[list[float]]]
@@ -31,22 +32,22 @@ def drive(queue: Queue, work: Work) -> list[float]:
 
 
 def on_threads(peer: str, path: str, work: Work) -> Measured:
-    queues = [PEERS[peer](path, work) for _ in range(work.workers)]
+    opened = [queues.queue(peer, path, work) for _ in range(work.workers)]
     with ThreadPoolExecutor(work.workers) as pool:
         started = time.perf_counter()
-        times = list(pool.map(drive, queues, [work] * work.workers))
+        times = list(pool.map(drive, opened, [work] * work.workers))
         return time.perf_counter() - started, times
 
 
 def attached(peer: str, path: str, work: Work, ready: Barrier, results: "multiprocessing.Queue[list[float]]") -> None:
-    queue = PEERS[peer](path, work)
+    queue = queues.queue(peer, path, work)
     ready.wait()
     results.put(drive(queue, work))
 
 
 def in_processes(peer: str, path: str, work: Work) -> Measured:
     """This process owns the store and does no work, so every worker pays for the socket."""
-    _owner = PEERS[peer](path, work)
+    _owner = queues.queue(peer, path, work)
     context = multiprocessing.get_context("spawn")
     ready, results = context.Barrier(work.workers + 1), context.Queue()
     workers = [context.Process(target=attached, args=(peer, path, work, ready, results)) for _ in range(work.workers)]

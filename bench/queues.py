@@ -1,10 +1,13 @@
 """The same two transactions, on the broker and on the baseline."""
 
+import json
 import sqlite3
+import subprocess
 from typing import Protocol
 
 import dialogbroker
 
+from .servers import COMMAND
 from .work import Work
 
 
@@ -94,4 +97,50 @@ class Dialogs:
         return size
 
 
-PEERS: dict[str, type[Queue]] = {"sqlite": Sqlite, "dialogbroker": Dialogs}
+class Remote(Dialogs):
+    def open(self, path: str) -> dialogbroker.Broker:
+        return dialogbroker.connect(*json.loads(path))
+
+
+class Scripted(Dialogs):
+    """Each transaction is one call of `execute`."""
+
+    def send(self) -> None:
+        script = "BEGIN TRAN WHILE @left > 0 BEGIN SEND ON CONVERSATION @dialog (@body) SET @left -= 1 END COMMIT"
+        self.broker.execute(script, {"left": self.work.batch, "dialog": self.dialogs[0], "body": self.bodies[0]})
+
+    def receive(self, count: int) -> int:
+        [rows] = self.broker.execute("RECEIVE TOP (@count) message_body FROM Billing", {"count": count})
+        return sum(len(row["message_body"]) for row in rows)
+
+
+class Commands(Dialogs):
+    """Each transaction is a run of the command, which attaches to this process."""
+
+    def __init__(self, path: str, work: Work) -> None:
+        super().__init__(path, work)
+        self.command = [COMMAND, "--store", path]
+
+    def send(self) -> None:
+        subprocess.check_output([*self.command, "post", "Billing", "--lines", "--key=k"], input=b"\n".join(self.bodies))
+
+    def receive(self, count: int) -> int:
+        return len(subprocess.check_output([*self.command, "receive", "Billing", "--raw", f"--top={count}"])) - count
+
+
+QUEUES: dict[str, type[Queue]] = {
+    "sqlite": Sqlite,
+    "dialogbroker": Dialogs,
+    "remote": Remote,
+    "t-sql": Scripted,
+    "command": Commands,
+}
+
+
+def queue(peer: str, path: str, work: Work) -> Queue:
+    if peer in QUEUES:
+        return QUEUES[peer](path, work)
+    # Importing these would count towards everyone's memory.
+    from .rivals import RIVALS
+
+    return RIVALS[peer](path, work)

@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from . import servers
+
 ROOT = Path(__file__).parent.parent
 PYTHON = [sys.executable, "-m", "bench.driver"]
 DRIVERS = {
@@ -54,8 +56,8 @@ def scratch() -> Iterator[Path]:
 
 
 def run(interface: str, peer: str, work: Work) -> Timing:
-    with scratch() as folder:
-        command = [*DRIVERS[interface], peer, str(folder / "store"), *map(str, work)]
+    with scratch() as folder, servers.serving(peer, folder) as place:
+        command = [*DRIVERS[interface], peer, place, *map(str, work)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT) as driver:
             assert driver.stdout
             printed = driver.stdout.read()

@@ -72,6 +72,10 @@ typedef enum {
     DIALOGBROKER_HANDLER_FAILED = 26,
     // A fault in the broker itself.
     DIALOGBROKER_INTERNAL = 27,
+    // A T-SQL script has a mistake, or raised an error that it did not catch.
+    DIALOGBROKER_SQL = 28,
+    // The token is unknown or does not allow the call, or the server is not the one that was expected.
+    DIALOGBROKER_DENIED = 29,
 } dialogbroker_status;
 
 // What a message is.
@@ -112,6 +116,10 @@ typedef enum {
     DIALOGBROKER_TYPE_ID = 5,
     // `integer`, to microseconds since 1970.
     DIALOGBROKER_TYPE_TIME = 6,
+    // `real`.
+    DIALOGBROKER_TYPE_FLOAT = 7,
+    // `bytes`, to the digits of an exact number.
+    DIALOGBROKER_TYPE_DECIMAL = 8,
 } dialogbroker_value_type;
 
 // A running activation.
@@ -132,11 +140,17 @@ typedef struct dialogbroker_call dialogbroker_call;
 // Tables that come one after another.
 typedef struct dialogbroker_cursor dialogbroker_cursor;
 
+// The activation procedures of a store, running.
+typedef struct dialogbroker_procedures dialogbroker_procedures;
+
 // A table.
 typedef struct dialogbroker_rows dialogbroker_rows;
 
 // A point in a transaction.
 typedef struct dialogbroker_savepoint dialogbroker_savepoint;
+
+// A running transport.
+typedef struct dialogbroker_transport dialogbroker_transport;
 
 // Work that reaches the disk whole or not at all.
 typedef struct dialogbroker_tx dialogbroker_tx;
@@ -440,7 +454,36 @@ typedef struct {
     dialogbroker_slice bytes;
     // An id.
     dialogbroker_id id;
+    // A floating-point number.
+    double real;
 } dialogbroker_value;
+
+// A variable that a script is given. It is never read as SQL.
+typedef struct {
+    // With or without its @.
+    dialogbroker_text name;
+    // Its value.
+    dialogbroker_value value;
+} dialogbroker_parameter;
+
+// Told each line that a script prints, on the script's own thread. `text` is lent until it returns.
+typedef void (*dialogbroker_printer)(void *context, const char *text);
+
+// What a script is given.
+typedef struct {
+    // sizeof the struct.
+    size_t size;
+    // Its parameters.
+    const dialogbroker_parameter *parameters;
+    // How many there are.
+    size_t parameter_count;
+    // Without it, PRINT goes to the log.
+    dialogbroker_printer on_print;
+    // Passed to `on_print`.
+    void *context;
+    // Called once for `context`, even if the script could not start.
+    dialogbroker_release release;
+} dialogbroker_sql_options;
 
 // How to begin a dialog.
 typedef struct {
@@ -644,6 +687,22 @@ dialogbroker_status dialogbroker_run_until_idle(const dialogbroker_broker *broke
                                                 size_t *out,
                                                 const dialogbroker_call *call);
 
+// What is wrong, worst first, in the columns level, code, cause and fix. Give two services, with or without a contract,
+// to check the path between them; or a dialog; or neither, for the whole database.
+dialogbroker_status dialogbroker_diagnose(const dialogbroker_broker *broker,
+                                          dialogbroker_text from_service,
+                                          dialogbroker_text to_service,
+                                          dialogbroker_text contract,
+                                          dialogbroker_id dialog,
+                                          dialogbroker_rows **out,
+                                          const dialogbroker_call *call);
+
+// Copies what is intact in a damaged store to a new one at `path`, and lists what is not in the column lost.
+dialogbroker_status dialogbroker_salvage(dialogbroker_text damaged,
+                                         dialogbroker_text path,
+                                         dialogbroker_rows **out,
+                                         const dialogbroker_call *call);
+
 // Makes a call, to pass to one function at a time.
 //
 // Without a completion the function blocks, and the call only serves to cancel it. With one it never blocks: if it
@@ -660,6 +719,65 @@ void dialogbroker_call_free(dialogbroker_call *call);
 // Sets the logger of the whole process, or with NULL removes it. The old one is not called once this returns, so a
 // logger must not call this itself.
 void dialogbroker_set_logger(dialogbroker_logger logger, void *context);
+
+// Uses the store that a transport serves at host:port. `certificate` is the text of that store's identity. Of the
+// options, the database, the durability and the time-out apply.
+dialogbroker_status dialogbroker_connect(dialogbroker_text address,
+                                         dialogbroker_text token,
+                                         dialogbroker_text certificate,
+                                         const dialogbroker_options *options,
+                                         dialogbroker_broker **out,
+                                         const dialogbroker_call *call);
+
+// The store's public certificate, as PEM. Other stores trust it, and clients pin it.
+dialogbroker_status dialogbroker_identity(const dialogbroker_broker *broker,
+                                          dialogbroker_buffer **out,
+                                          const dialogbroker_call *call);
+
+// Accepts the store with this certificate, and lets it send to `services`, or with NULL to all.
+dialogbroker_status dialogbroker_trust(const dialogbroker_broker *broker,
+                                       dialogbroker_text name,
+                                       dialogbroker_text certificate,
+                                       const dialogbroker_text *services,
+                                       size_t count,
+                                       const dialogbroker_call *call);
+
+// Stops accepting a store, at once. Messages for it wait.
+dialogbroker_status dialogbroker_untrust(const dialogbroker_broker *broker,
+                                         dialogbroker_text name,
+                                         const dialogbroker_call *call);
+
+// Makes a token for remote clients, and gives its secret. `rights` is "read_only", "full", or "limited" to the queues,
+// services, topics and tables in `names`.
+dialogbroker_status dialogbroker_create_token(const dialogbroker_broker *broker,
+                                              dialogbroker_text name,
+                                              dialogbroker_text rights,
+                                              const dialogbroker_text *names,
+                                              size_t count,
+                                              dialogbroker_buffer **out,
+                                              const dialogbroker_call *call);
+
+// Refuses a token from its next request on.
+dialogbroker_status dialogbroker_revoke_token(const dialogbroker_broker *broker,
+                                              dialogbroker_text name,
+                                              const dialogbroker_call *call);
+
+// Carries messages to and from other stores. `listen` is NULL, host:port, or nats://host:port. With `forward` it passes
+// on messages for services that it has only a route to.
+dialogbroker_status dialogbroker_start_transport(const dialogbroker_broker *broker,
+                                                 dialogbroker_text listen,
+                                                 bool forward,
+                                                 dialogbroker_transport **out,
+                                                 const dialogbroker_call *call);
+
+// The host and port where a transport listens for TCP, or NULL.
+const char *dialogbroker_transport_address(const dialogbroker_transport *transport);
+
+// Hangs up on every store and client. What is not acknowledged stays in the transmission queue.
+dialogbroker_status dialogbroker_transport_stop(const dialogbroker_transport *transport, const dialogbroker_call *call);
+
+// Frees a handle. A transport that was not stopped goes on until its broker is closed.
+void dialogbroker_transport_free(dialogbroker_transport *transport);
 
 // Creates a database, or applies the settings that are given to one that exists.
 dialogbroker_status dialogbroker_create_database(const dialogbroker_broker *broker,
@@ -859,6 +977,37 @@ dialogbroker_status dialogbroker_cursor_next(const dialogbroker_cursor *cursor,
 
 // Frees a cursor. The tables that it gave stay valid.
 void dialogbroker_cursor_free(dialogbroker_cursor *cursor);
+
+// Runs T-SQL, and gives a cursor over its result sets. It fails at the script's first uncaught error, and what the
+// script has committed by then stays.
+dialogbroker_status dialogbroker_execute(const dialogbroker_broker *broker,
+                                         dialogbroker_text sql,
+                                         const dialogbroker_sql_options *options,
+                                         dialogbroker_cursor **out,
+                                         const dialogbroker_call *call);
+
+// The same as part of a transaction. A script that fails leaves nothing.
+dialogbroker_status dialogbroker_tx_execute(const dialogbroker_tx *tx,
+                                            dialogbroker_text sql,
+                                            const dialogbroker_sql_options *options,
+                                            dialogbroker_cursor **out,
+                                            const dialogbroker_call *call);
+
+// Runs the procedure of each queue that has ACTIVATION (STATUS = ON), on threads of this process.
+dialogbroker_status dialogbroker_activate_procedures(const dialogbroker_broker *broker,
+                                                     dialogbroker_procedures **out,
+                                                     const dialogbroker_call *call);
+
+// Waits until the procedures have done the work that is ready.
+dialogbroker_status dialogbroker_procedures_until_idle(const dialogbroker_procedures *procedures,
+                                                       const dialogbroker_call *call);
+
+// Interrupts the procedures. What they have not committed goes back, with no strike.
+dialogbroker_status dialogbroker_procedures_stop(const dialogbroker_procedures *procedures,
+                                                 const dialogbroker_call *call);
+
+// Frees a handle. Procedures that were not stopped go on until their broker is closed.
+void dialogbroker_procedures_free(dialogbroker_procedures *procedures);
 
 // Why this thread's latest failed function failed. It is valid until the thread's next failure.
 const char *dialogbroker_last_error(void);

@@ -1,7 +1,10 @@
+import socket
+import sys
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+COMMAND = Path(sys.executable).with_name("dialogbroker")
 
 
 def declare(broker):
@@ -43,3 +46,21 @@ def hear(process):
 
 def tell(process, line=""):
     print(line, file=process.stdin, flush=True)
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return f"127.0.0.1:{listener.getsockname()[1]}"
+
+
+def drain(broker, count, queue="Billing"):
+    messages = []
+    while len(messages) < count:
+        more = take(broker, queue, timeout=60)
+        assert more, f"only {len(messages)} of {count} came"
+        messages += more
+    return messages
+
+
+def waits_because(broker, words):
+    return eventually(lambda: any(words in row["transmission_status"] for row in broker.view("transmission_queue")))

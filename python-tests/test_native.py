@@ -62,12 +62,20 @@ def test_no_binding_lacks_an_operation_that_another_has():
     sources = read(*(f"dotnet/DialogBroker/{name}*.cs" for name in ["Broker", "Transaction", "Activation"]))
     csharp = snake(re.findall(r"(?m)^    public [^(=\n]*? (\w+?)(?:Async)?(?:<T>)?(?:\(|$| =>)", sources))
     rust = set(
-        re.findall(r"\w+", read("broker-core/src/client/*.rs", "broker-sql/src/lib.rs", "broker-net/src/lib.rs"))
+        re.findall(
+            r"\w+",
+            read(
+                "broker-core/src/client/*.rs",
+                "broker-core/src/client/*/*.rs",
+                "broker-sql/src/*.rs",
+                "broker-net/src/lib.rs",
+            ),
+        )
     )
     # What Python spells as an argument or puts elsewhere, and what is only a language's own plumbing.
     python |= {"multicast", "purge_dead_letters", "rollback_to", "open_for_testing", "version"}
     python |= {"end_conversation_with_error", "end_conversation_with_cleanup"}
-    plumbing = r"(call|batch|buffer|rows|cursor|id|last|work|savepoint|transport)_.*|free|begin_with|conclude|set_logger|dispose|number"
+    plumbing = r"(call|batch|buffer|rows|cursor|id|last|work|savepoint|transport|procedures)_.*|free|begin_with|conclude|set_logger|dispose|number"
     renamed = {"begin": "transaction", "begin_transaction": "transaction", "get_stats": "stats"}
     for other in [c, csharp]:
         assert {renamed.get(name, name) for name in other if not re.fullmatch(plumbing, name)} == python

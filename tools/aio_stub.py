@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "broker-py" / "python" / "dialogbroker"
-NEVER_WAITS = "transaction|in_database|cancel|view|activate|savepoint|committed|database"
+NEVER_WAITS = "transaction|in_database|cancel|view|activate|activate_procedures|start_transport|address|savepoint|committed|database"
 HEADER = """# Made by tools/aio_stub.py from _native.pyi. Run `make generated` after changing either.
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from datetime import datetime
 from os import PathLike
-from typing import Any, TypeVar, final
+from typing import Any, Literal, TypeVar, final
 from uuid import UUID
 
 from typing_extensions import Self
@@ -17,9 +17,9 @@ from typing_extensions import Self
 from . import _records
 from ._asyncio import Entering
 from ._native import Message
-from ._records import BrokerOption, CheckReport, Data, DialogInfo, Duration, FailedMessage, Poison, SentBy, Stats
+from ._records import BrokerOption, CheckReport, Data, DialogInfo, Duration, FailedMessage, Finding, Poison, SentBy, Stats
 
-__all__ = ["Activation", "Broker", "Savepoint", "Transaction", "open", "restore"]
+__all__ = ["Activation", "Broker", "Procedures", "Savepoint", "Transaction", "Transport", "connect", "open", "restore", "salvage"]
 
 _T = TypeVar("_T")
 
@@ -35,12 +35,22 @@ def open(
 async def restore(
     backup: str | PathLike[str], path: str | PathLike[str], option: BrokerOption | None = None
 ) -> None: ...
+async def salvage(damaged: str | PathLike[str], path: str | PathLike[str]) -> list[str]: ...
+def connect(
+    address: str,
+    token: str,
+    certificate: str,
+    database: str = "main",
+    durability: _records.Durability = "full",
+    *,
+    timeout: Duration | None = None,
+) -> Entering[Broker]: ...
 
 """
 REPLACEMENTS = {
     rf"def (?!(?:{NEVER_WAITS})\()": "async def ",
     r"__(enter|exit)__": r"__a\1__",
-    r"-> (Activation|Savepoint):": r"-> Entering[\1]:",
+    r"-> (Activation|Procedures|Savepoint|Transport):": r"-> Entering[\1]:",
     r"Iterator\[": "AsyncIterator[",
     r"\], (_T|object)\]": r"], Awaitable[\1]]",
     r": Validation": ": _records.Validation",

@@ -94,7 +94,7 @@ def task_form(method: re.Match[str]) -> str:
 
 def asynchronous() -> str:
     method = re.compile(
-        r"((?:    ///.*\n)*)    ((?:public|internal) (?:static )?)(.+) (\w+)\(([^{;]*)\)\n"
+        r"((?:    ///.*\n)*)    ((?:public|internal) (?:static |override )?)(.+) (\w+)\(([^{;]*)\)\n"
         r"(    \{\n        using var call = Call\.Blocking\(\);\n(?:(?:        .*)?\n)*?    \}\n)"
     )
     text = "using static DialogBroker.Arguments;\nusing static DialogBroker.Native;\n\nnamespace DialogBroker;\n"

@@ -1,6 +1,6 @@
 //! Opening a store, and what a broker does outside a transaction.
 
-use broker_core::{Async, Broker, Call, Options, Purge, Result, seconds};
+use broker_core::{Async, Broker, Call, Options, Purge, Result, Subject, seconds};
 
 use crate::arguments::{self, Id, Slice, Switch, Text, duration, ids, required};
 use crate::batch::Batch;
@@ -267,4 +267,33 @@ pub unsafe extern "C" fn dialogbroker_run_until_idle(
     call: Option<&CallHandle>,
 ) -> Status {
     run(out, call, || Ok(of(broker)?.run_until_idle()))
+}
+
+/// What is wrong, worst first, in the columns level, code, cause and fix. Give two services, with or without a contract,
+/// to check the path between them; or a dialog; or neither, for the whole database.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dialogbroker_diagnose(
+    broker: Option<&BrokerHandle>,
+    from_service: Text,
+    to_service: Text,
+    contract: Text,
+    dialog: Id,
+    out: *mut *mut Rows,
+    call: Option<&CallHandle>,
+) -> Status {
+    run(out, call, || {
+        let (from, to) = (from_service.name("from_service")?, to_service.name("to_service")?);
+        Ok(of(broker)?.diagnose(Subject::of(from, to, contract.name("contract")?, dialog.optional())?))
+    })
+}
+
+/// Copies what is intact in a damaged store to a new one at `path`, and lists what is not in the column lost.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dialogbroker_salvage(
+    damaged: Text,
+    path: Text,
+    out: *mut *mut Rows,
+    call: Option<&CallHandle>,
+) -> Status {
+    run(out, call, || Ok(Broker::<Async>::salvage(damaged.get("damaged")?, path.get("path")?)))
 }

@@ -126,6 +126,7 @@ unsafe fn queue(name: Text, options: *const QueueOptions) -> Result<QueueSpec> {
         max_attempts: count(options.max_attempts).map(|attempts| attempts.try_into().unwrap_or(u32::MAX)),
         max_messages: count(options.max_messages),
         max_bytes: count(options.max_bytes),
+        ..QueueSpec::default()
     })
 }
 

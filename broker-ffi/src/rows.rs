@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char};
 
-use broker_core::{Bytes, Call, DialogInfo, Name, Row};
+use broker_core::{Bytes, Call, DialogInfo, Finding, Name, Row};
 
 use crate::arguments::{Id, Slice, Text, required};
 use crate::calls::{CallHandle, run};
@@ -28,6 +28,10 @@ pub enum ValueType {
     DialogbrokerTypeId = 5,
     /// `integer`, to microseconds since 1970.
     DialogbrokerTypeTime = 6,
+    /// `real`.
+    DialogbrokerTypeFloat = 7,
+    /// `bytes`, to the digits of an exact number.
+    DialogbrokerTypeDecimal = 8,
 }
 
 /// A cell of a table.
@@ -41,6 +45,8 @@ pub struct Value {
     pub bytes: Slice,
     /// An id.
     pub id: Id,
+    /// A floating-point number.
+    pub real: f64,
 }
 
 /// A table.
@@ -70,12 +76,14 @@ impl Rows {
     fn push(&mut self, value: broker_core::Value) {
         use ValueType::*;
         use broker_core::Value as From;
-        let null = Value { kind: DialogbrokerTypeNull, integer: 0, bytes: Slice::NONE, id: Id::default() };
+        let null = Value { kind: DialogbrokerTypeNull, integer: 0, bytes: Slice::NONE, id: Id::default(), real: 0.0 };
         let mut keep = |text: &str| Slice::lend(&self.kept.push_mut(format!("{text}\0").into())[..text.len()]);
         let cell = match value {
             From::Null => null,
             From::Bool(flag) => Value { kind: DialogbrokerTypeBool, integer: flag.into(), ..null },
             From::Int(integer) => Value { kind: DialogbrokerTypeInteger, integer, ..null },
+            From::Float(real) => Value { kind: DialogbrokerTypeFloat, real, ..null },
+            From::Decimal(digits) => Value { kind: DialogbrokerTypeDecimal, bytes: keep(&digits), ..null },
             From::Text(text) => Value { kind: DialogbrokerTypeText, bytes: keep(&text), ..null },
             From::Bytes(bytes) => {
                 Value { kind: DialogbrokerTypeBytes, bytes: Slice::lend(self.kept.push_mut(bytes)), ..null }
@@ -92,6 +100,8 @@ to_c! {
     Cursor => *mut Cursor = own;
     DialogInfo => *mut Rows = |info| own(Rows::of(vec![info.into()]));
     Vec<DialogInfo> => *mut Rows = |infos| own(Rows::of(infos.into_iter().map(Row::from).collect()));
+    Vec<Finding> => *mut Rows = |findings| own(Rows::of(findings.into_iter().map(Row::from).collect()));
+    Vec<String> => *mut Rows = |losses| own(Rows::new(&["lost".into()], losses.into_iter().map(Into::into)));
     Vec<(Bytes, Bytes)> => *mut Rows = |entries| {
         let cells = entries.into_iter().flat_map(|(key, value)| [key.into(), value.into()]);
         own(Rows::new(&["key".into(), "value".into()], cells))

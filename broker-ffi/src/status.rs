@@ -54,6 +54,10 @@ pub enum Status {
     DialogbrokerHandlerFailed = 26,
     /// A fault in the broker itself.
     DialogbrokerInternal = 27,
+    /// A T-SQL script has a mistake, or raised an error that it did not catch.
+    DialogbrokerSql = 28,
+    /// The token is unknown or does not allow the call, or the server is not the one that was expected.
+    DialogbrokerDenied = 29,
 }
 
 thread_local! {
@@ -91,6 +95,8 @@ impl Status {
             ErrorKind::Storage => Self::DialogbrokerStorage,
             ErrorKind::Unavailable => Self::DialogbrokerUnavailable,
             ErrorKind::HandlerFailed => Self::DialogbrokerHandlerFailed,
+            ErrorKind::Sql => Self::DialogbrokerSql,
+            ErrorKind::Denied => Self::DialogbrokerDenied,
             ErrorKind::Internal => Self::DialogbrokerInternal,
         }
     }

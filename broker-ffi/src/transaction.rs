@@ -93,6 +93,7 @@ impl Outgoing {
             message_type: self.message_type.name("message_type")?,
             delay: duration("delay", self.delay)?,
             headers: array("headers", self.headers, self.header_count)?.iter().map(read).collect::<Result<_>>()?,
+            ..Default::default()
         })
     }
 

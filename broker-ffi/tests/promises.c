@@ -228,6 +228,40 @@ static void an_asynchronous_handler_commits_when_its_work_is_finished(void) {
     EXPECT(is(take("Shop")->body, "paid"));
 }
 
+static void note(void *context, const char *line) { snprintf(context, 32, "%s", line); }
+
+static void a_remote_client_runs_a_script_with_parameters(void) {
+    dialogbroker_transport *transport;
+    dialogbroker_buffer *identity, *token;
+    dialogbroker_broker *remote;
+    dialogbroker_cursor *sets;
+    dialogbroker_rows *rows;
+    char printed[32] = "";
+    dialogbroker_parameter given = {"text", {.kind = DIALOGBROKER_TYPE_TEXT, .bytes = text("it's")}};
+    dialogbroker_sql_options options = {sizeof options, .parameters = &given, 1, note, printed};
+    OK(dialogbroker_start_transport(broker, "127.0.0.1:0", false, &transport, NULL));
+    OK(dialogbroker_identity(broker, &identity, NULL));
+    OK(dialogbroker_create_token(broker, "test", "full", NULL, 0, &token, NULL));
+    OK(dialogbroker_connect(dialogbroker_transport_address(transport), dialogbroker_buffer_get(token).data,
+                            dialogbroker_buffer_get(identity).data, NULL, &remote, NULL));
+    OK(dialogbroker_execute(remote, "PRINT @text; SELECT @text AS text; ALTER QUEUE Shop WITH STATUS = OFF", &options, &sets, NULL));
+    OK(dialogbroker_cursor_next(sets, &rows, NULL));
+    EXPECT(is(dialogbroker_rows_get(rows, 0, "text")->bytes, "it's") && !strcmp(printed, "it's"));
+    dialogbroker_rows_free(rows);
+    OK(dialogbroker_diagnose(remote, NULL, NULL, NULL, (dialogbroker_id){{0}}, &rows, NULL));
+    EXPECT(is(dialogbroker_rows_get(rows, 0, "code")->bytes, "disabled_queue"));
+    EXPECT(dialogbroker_tx_execute(tx, "SELEC 1", NULL, NULL, NULL) == DIALOGBROKER_SQL);
+    given.value.kind = (dialogbroker_value_type)99;
+    EXPECT(dialogbroker_execute(remote, "", &options, NULL, NULL) == DIALOGBROKER_INVALID_ARGUMENT);
+    dialogbroker_rows_free(rows);
+    dialogbroker_cursor_free(sets);
+    dialogbroker_free(remote);
+    dialogbroker_buffer_free(token);
+    dialogbroker_buffer_free(identity);
+    OK(dialogbroker_transport_stop(transport, NULL));
+    dialogbroker_transport_free(transport);
+}
+
 int main(void) {
     void (*tests[])(void) = {
         a_message_arrives_with_all_that_was_sent,
@@ -239,6 +273,7 @@ int main(void) {
         a_completion_is_told_when_a_wait_ends,
         a_failing_handler_ends_in_quarantine_and_in_the_log,
         an_asynchronous_handler_commits_when_its_work_is_finished,
+        a_remote_client_runs_a_script_with_parameters,
     };
     sem_init(&signalled, 0, 0);
     for (size_t index = 0; index < sizeof tests / sizeof *tests; index++) {

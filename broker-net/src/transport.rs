@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
@@ -48,16 +49,26 @@ struct Running {
     links: Arc<Links>,
     address: Option<SocketAddr>,
     watchers: [AbortHandle; 2],
+    is_stopping: AtomicBool,
     threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
 impl Running {
     fn begin_stopping(&self) {
+        // Once its listener has gone, the port may be somebody else's.
+        if self.is_stopping.swap(true, Ordering::SeqCst) {
+            return;
+        }
         self.links.stop();
         self.watchers.iter().for_each(AbortHandle::abort);
         let _ = self.links.events.try_send(None);
         // Only a connection wakes a thread that is accepting, on every system.
         self.address.inspect(|address| drop(TcpStream::connect_timeout(address, tls::HANDSHAKE_TIME)));
+    }
+
+    fn stop(&self) {
+        self.begin_stopping();
+        lock(&self.threads).drain(..).for_each(|thread| drop(thread.join()));
     }
 }
 
@@ -89,7 +100,13 @@ impl<M: Mode> Transport<M> {
         links.broker.transmitter().report(Some(Report::default()))?;
         let (watchers, address) =
             ([watch(&links, false)?, watch(&links, true)?], listener.as_ref().map(|it| it.local_addr()).transpose()?);
-        let running = Arc::new(Running { links: links.clone(), address, watchers, threads: Mutex::default() });
+        let running = Arc::new(Running {
+            links: links.clone(),
+            address,
+            watchers,
+            is_stopping: false.into(),
+            threads: Mutex::default(),
+        });
         let driving = running.clone();
         let mut threads = vec![spawn("node", move || {
             Driver { node, links: &driving.links, started: Instant::now(), reported: None }.run(inbox);
@@ -97,6 +114,12 @@ impl<M: Mode> Transport<M> {
         })?];
         threads.extend(listener.map(|listener| spawn("listen", move || links.accept(&listener, &config))).transpose()?);
         *lock(&running.threads) = threads;
+        let watched = Arc::downgrade(&running);
+        running
+            .links
+            .broker
+            .transmitter()
+            .before_close(move || watched.upgrade().iter().for_each(|running| running.stop()));
         Ok(Self(running, PhantomData))
     }
 
@@ -109,8 +132,7 @@ impl<M: Mode> Transport<M> {
     pub fn stop(&self) -> M::Output<()> {
         let running = self.0.clone();
         M::run(unblock(move || {
-            running.begin_stopping();
-            lock(&running.threads).drain(..).for_each(|thread| drop(thread.join()));
+            running.stop();
             Ok(())
         }))
     }

@@ -4,11 +4,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use broker_core::{Activate, Async, Call, HandlerFailure, Message, Name, Reader};
 use futures_channel::oneshot;
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::broker::Broker;
-use crate::calls::Style;
+use crate::calls::{Style, stoppable};
 use crate::errors::reason;
 use crate::python;
 use crate::results::{Object, ToPython};
@@ -21,14 +20,9 @@ type Inner = broker_core::Transaction<Async>;
 #[pyclass(frozen, module = "dialogbroker")]
 pub struct Activation(broker_core::Activation<Async>, Style);
 
-impl ToPython for Activation {
-    fn to_python(self, py: Python<'_>) -> Object {
-        self.into_py_any(py)
-    }
-}
+stoppable! {
+    Activation,
 
-#[pymethods]
-impl Activation {
     fn stop(&self, py: Python<'_>) -> Object {
         // An asyncio handler is a task of its own, which the engine cannot tell from any other.
         if self.1 == Style::Asyncio && python!(py, "dialogbroker._asyncio", "is_in_handler")?.call0()?.is_truthy()? {
@@ -36,24 +30,6 @@ impl Activation {
             return self.1.finish(py, Call::new(async { Ok(()) }));
         }
         self.1.finish_slow(py, self.0.stop())
-    }
-
-    fn __enter__(this: &Bound<'_, Self>) -> Object {
-        this.get().1.enter(Style::Blocking, this)
-    }
-
-    fn __aenter__(this: &Bound<'_, Self>) -> Object {
-        this.get().1.enter(Style::Asyncio, this)
-    }
-
-    #[pyo3(signature = (*_exception))]
-    fn __exit__(&self, py: Python<'_>, _exception: &Bound<'_, PyAny>) -> Object {
-        self.stop(py)
-    }
-
-    #[pyo3(signature = (*_exception))]
-    fn __aexit__(&self, py: Python<'_>, _exception: &Bound<'_, PyAny>) -> Object {
-        self.stop(py)
     }
 }
 
@@ -163,8 +139,7 @@ pub fn start(broker: &Bound<'_, Broker>, queue: Name, function: Bound<'_, PyAny>
             }
         },
     );
-    let call = Call::new(async move { Ok(Activation(starting.await?, style)) });
-    style.enterable(py, style.finish_slow(py, call)?)
+    style.start(py, async move { Ok(Activation(starting.await?, style)) })
 }
 
 /// The number of handlers that ran, or the exception of the one that failed.

@@ -2,15 +2,19 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use broker_core::limits::LOCK_TIMEOUT;
-use broker_core::{Activate, Async, BrokerOption, Call, Durability, Options, Purge, Row, View};
+use broker_core::{Activate, Async, BrokerOption, Call, Durability, Options, Purge, Rights, Row, Subject, View};
+use broker_net::{Listen, Network};
+use broker_sql::ActivateProcedures;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use crate::arguments::{Count, Data, Ids, Seconds, Text, Word, given, patience, word};
+use crate::arguments::{Count, Data, Id, Ids, Seconds, Text, Texts, Word, given, patience, word};
 use crate::calls::Style;
 use crate::errors::{OrRaise, invalid};
+use crate::network::Transport;
 use crate::objects::Objects;
 use crate::results::{Object, ToPython};
+use crate::sql::Procedures;
 use crate::transaction::Transaction;
 use crate::{activation, python};
 
@@ -46,10 +50,11 @@ pub fn open(
     if let Some(timeout) = given(owner_timeout) {
         options = options.owner_timeout(timeout);
     }
-    let (opening, style) = (options.open_async(path), Style::of(is_async));
-    let call =
-        Call::new(async move { Ok(Broker { objects: Objects { inner: opening.await?, style }, failure: None }) });
-    style.enterable(py, style.finish_slow(py, call)?)
+    opened(py, Style::of(is_async), options.open_async(path))
+}
+
+pub fn opened(py: Python<'_>, style: Style, opening: Call<broker_core::Broker<Async>>) -> Object {
+    style.start(py, async move { Ok(Broker { objects: Objects { inner: opening.await?, style }, failure: None }) })
 }
 
 #[pyfunction]
@@ -67,6 +72,11 @@ pub fn restore(
     option: Option<Word<BrokerOption>>,
 ) -> Object {
     Style::of(is_async).finish_slow(py, broker_core::Broker::<Async>::restore(backup, path, word(option)))
+}
+
+#[pyfunction]
+pub fn salvage(py: Python<'_>, is_async: bool, damaged: PathBuf, path: PathBuf) -> Object {
+    Style::of(is_async).finish_slow(py, broker_core::Broker::<Async>::salvage(damaged, path))
 }
 
 impl std::ops::Deref for Broker {
@@ -165,6 +175,64 @@ impl Broker {
 
     fn check(&self, py: Python<'_>) -> Object {
         self.style.finish_slow(py, self.inner.check())
+    }
+
+    #[pyo3(signature = (sql, parameters=None, on_print=None))]
+    fn execute(
+        &self,
+        py: Python<'_>,
+        sql: String,
+        parameters: Option<&Bound<'_, PyAny>>,
+        on_print: Option<Py<PyAny>>,
+    ) -> Object {
+        crate::sql::execute(py, self.style, &self.inner, sql, parameters, on_print)
+    }
+
+    fn activate_procedures(&self, py: Python<'_>) -> Object {
+        let (starting, style) = (self.inner.activate_procedures(), self.style);
+        style.start(py, async move { Ok(Procedures(starting.await?, style)) })
+    }
+
+    #[pyo3(signature = (from_service=None, to_service=None, contract=None, *, dialog=None))]
+    fn diagnose(
+        &self,
+        py: Python<'_>,
+        from_service: Option<Text>,
+        to_service: Option<Text>,
+        contract: Option<Text>,
+        dialog: Option<Id>,
+    ) -> Object {
+        let subject = Subject::of(given(from_service), given(to_service), given(contract), given(dialog));
+        self.style.finish_slow(py, self.inner.diagnose(subject.or_raise(py)?))
+    }
+
+    fn identity(&self, py: Python<'_>) -> Object {
+        self.style.finish_slow(py, self.inner.identity())
+    }
+
+    #[pyo3(signature = (name, certificate, services=None))]
+    fn trust(&self, py: Python<'_>, name: Text, certificate: &str, services: Option<Texts>) -> Object {
+        self.style.finish_slow(py, self.inner.trust(name, certificate, given(services)))
+    }
+
+    fn untrust(&self, py: Python<'_>, name: Text) -> Object {
+        self.style.finish_slow(py, self.inner.untrust(name))
+    }
+
+    #[pyo3(signature = (name, rights, names=None))]
+    fn create_token(&self, py: Python<'_>, name: Text, rights: &str, names: Option<Texts>) -> Object {
+        let rights = Rights::of(rights, self.inner.database(), given(names)).or_raise(py)?;
+        self.style.finish_slow(py, self.inner.create_token(name, rights))
+    }
+
+    fn revoke_token(&self, py: Python<'_>, name: Text) -> Object {
+        self.style.finish_slow(py, self.inner.revoke_token(name))
+    }
+
+    #[pyo3(signature = (listen=None, forward=false))]
+    fn start_transport(&self, py: Python<'_>, listen: Option<String>, forward: bool) -> Object {
+        let (starting, style) = (self.inner.start_transport(Listen { address: listen, forwards: forward }), self.style);
+        style.start(py, async move { Ok(Transport(starting.await?, style)) })
     }
 
     #[getter]

@@ -79,6 +79,15 @@ impl Style {
         }
     }
 
+    /// Finishes a call whose result is a context manager.
+    pub fn start<T: ToPython>(
+        self,
+        py: Python<'_>,
+        starting: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Object {
+        self.enterable(py, self.finish_slow(py, Call::new(starting))?)
+    }
+
     /// Lets a coroutine's result be used in `async with` without an `await` first.
     pub fn enterable(self, py: Python<'_>, result: Py<PyAny>) -> Object {
         match self {
@@ -87,6 +96,41 @@ impl Style {
         }
     }
 }
+
+/// A class's methods, and a `with` block that calls the `stop` among them. Its second field is its style.
+macro_rules! stoppable {
+    ($class:ident, $($others:tt)*) => {
+        impl $crate::results::ToPython for $class {
+            fn to_python(self, py: Python<'_>) -> Object {
+                pyo3::IntoPyObjectExt::into_py_any(self, py)
+            }
+        }
+
+        #[pymethods]
+        impl $class {
+            fn __enter__(this: &Bound<'_, Self>) -> Object {
+                this.get().1.enter(Style::Blocking, this)
+            }
+
+            fn __aenter__(this: &Bound<'_, Self>) -> Object {
+                this.get().1.enter(Style::Asyncio, this)
+            }
+
+            #[pyo3(signature = (*_exception))]
+            fn __exit__(&self, py: Python<'_>, _exception: &Bound<'_, PyAny>) -> Object {
+                self.stop(py)
+            }
+
+            #[pyo3(signature = (*_exception))]
+            fn __aexit__(&self, py: Python<'_>, _exception: &Bound<'_, PyAny>) -> Object {
+                self.stop(py)
+            }
+
+            $($others)*
+        }
+    };
+}
+pub(crate) use stoppable;
 
 fn deliver<T: ToPython>(py: Python<'_>, outcome: Result<T>) -> Object {
     logging::deliver(py);

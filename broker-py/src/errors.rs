@@ -19,6 +19,8 @@ pub fn to_python(py: Python<'_>, error: &Error) -> PyErr {
         ErrorKind::Closed => "ClosedError",
         ErrorKind::Storage => "StorageError",
         ErrorKind::Unavailable => "UnavailableError",
+        ErrorKind::Sql => "SqlError",
+        ErrorKind::Denied => "DeniedError",
         ErrorKind::HandlerFailed | ErrorKind::Internal => "BrokerError",
     };
     let made = py

@@ -10,8 +10,10 @@ mod calls;
 mod errors;
 mod logging;
 mod message;
+mod network;
 mod objects;
 mod results;
+mod sql;
 mod transaction;
 
 use pyo3::prelude::*;
@@ -32,12 +34,19 @@ mod _native {
     #[pymodule_export]
     use crate::{
         activation::Activation,
-        broker::{Broker, open, open_for_testing, restore},
+        broker::{Broker, open, open_for_testing, restore, salvage},
         calls::Signal,
         logging::stop_logging,
         message::Message,
+        network::{Transport, connect},
+        sql::Procedures,
         transaction::{Savepoint, Transaction},
     };
+
+    #[pyfunction]
+    fn command(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| broker_cli::main(arguments))
+    }
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -79,6 +79,7 @@ methods! {
             max_attempts: max_attempts.map(|count| count.0.try_into().unwrap_or(u32::MAX)),
             max_messages: limit(max_messages),
             max_bytes: limit(max_bytes),
+            ..QueueSpec::default()
         };
         create_service, alter_service(name, queue: Text, contracts: Texts) => ServiceSpec {
             name: name.0,

@@ -1,6 +1,6 @@
 //! The engine's answers as Python values.
 
-use broker_core::{Bytes, CheckReport, DialogInfo, FailedMessage, Row, Stats, Timestamp, Uuid, Value};
+use broker_core::{Bytes, CheckReport, DialogInfo, FailedMessage, Finding, Row, Stats, Timestamp, Uuid, Value};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDelta, PyDict, PyList};
 use pyo3::{IntoPyObjectExt, intern};
@@ -30,6 +30,10 @@ results! {
     bool = |flag, py| flag;
     usize = |count, py| count;
     u64 = |count, py| count;
+    String = |text, py| text;
+    Finding = |finding, py| {
+        python!(py, "dialogbroker._records", "Finding")?.call1((finding.level.as_str(), finding.code, finding.cause, finding.fix))?
+    };
     Bytes = |bytes, py| PyBytes::new(py, &bytes);
     (Bytes, Bytes) = |entry, py| (entry.0.to_python(py)?, entry.1.to_python(py)?);
     Uuid = |id, py| uuid(py, id)?;
@@ -76,6 +80,8 @@ results! {
         Value::Null => Ok(py.None()),
         Value::Bool(flag) => flag.into_py_any(py),
         Value::Int(number) => number.into_py_any(py),
+        Value::Float(number) => number.into_py_any(py),
+        Value::Decimal(digits) => python!(py, "decimal", "Decimal")?.call1((&*digits,))?.into_py_any(py),
         Value::Text(text) => text.into_py_any(py),
         Value::Bytes(bytes) => bytes.to_python(py),
         Value::Uuid(id) => id.to_python(py),

@@ -23,6 +23,7 @@ fn outgoing(body: Data, message_type: Option<Text>, delay: Option<Seconds>, head
         message_type: given(message_type),
         delay: given(delay),
         headers: headers.unwrap_or_default(),
+        ..Outgoing::default()
     }
 }
 
@@ -207,6 +208,17 @@ impl Transaction {
         let (tx, style) = (self.inner.clone(), self.style);
         let call = Call::new(async move { Ok(Savepoint { point: tx.savepoint().await?, tx, style }) });
         style.enterable(py, self.finish(py, call)?)
+    }
+
+    #[pyo3(signature = (sql, parameters=None, on_print=None))]
+    fn execute(
+        &self,
+        py: Python<'_>,
+        sql: String,
+        parameters: Option<&Bound<'_, PyAny>>,
+        on_print: Option<Py<PyAny>>,
+    ) -> Object {
+        crate::sql::execute(py, self.style, &self.inner, sql, parameters, on_print)
     }
 
     fn commit(&self, py: Python<'_>) -> Object {

@@ -100,6 +100,7 @@ impl From<Error> for Box<SqlError> {
         let reach = match error.kind() {
             TransactionAborted => Reach::Transaction,
             CommitUnknown | CorruptStore | Closed | Storage | Unavailable | Internal => Reach::Connection,
+            Denied => converted.reach,
             _ => return converted,
         };
         Box::new(SqlError { reach, kind: error.kind(), ..*converted })

@@ -171,6 +171,44 @@ public sealed unsafe partial class Broker : IDisposable, IAsyncDisposable
         return call.Finish(status, static (CheckReport result) => Results.Check(result));
     }
 
+    /// <summary>Runs T-SQL and returns its result sets, or throws at its first uncaught error. What it committed stays.</summary>
+    /// <remarks>Each parameter is a variable of the script. PRINT calls onPrint on another thread, or else goes to the log.</remarks>
+    public IReadOnlyList<IReadOnlyList<IReadOnlyDictionary<string, object?>>> Execute(
+        string sql, IReadOnlyDictionary<string, object?>? parameters = null, Action<string>? onPrint = null)
+    {
+        using var call = Call.Blocking();
+        byte* text = Text(sql);
+        var options = Scripts.Options(parameters, onPrint);
+        var status = dialogbroker_execute(handle, text, &options, call.Out<nint>(), call.Handle);
+        return call.Finish(status, static (nint sets) => Scripts.Read(sets));
+    }
+
+    /// <summary>Runs the procedure of each queue that has ACTIVATION (STATUS = ON), on threads of this process.</summary>
+    public Procedures ActivateProcedures()
+    {
+        using var call = Call.Blocking();
+        var status = dialogbroker_activate_procedures(handle, call.Out<nint>(), call.Handle);
+        return call.Finish(status, static (nint procedures) => new Procedures(procedures));
+    }
+
+    /// <summary>What is wrong with the database, with the path between two services, or with one dialog. Worst first.</summary>
+    public IReadOnlyList<Finding> Diagnose(
+        string? fromService = null, string? toService = null, string? contract = null, Guid? dialog = null)
+    {
+        using var call = Call.Blocking();
+        var status = dialogbroker_diagnose(
+            handle, Text(fromService), Text(toService), Text(contract), Optional(dialog), call.Out<nint>(), call.Handle);
+        return call.Finish(status, static (nint rows) => Results.Findings(rows));
+    }
+
+    /// <summary>Copies what is intact in a damaged store to a new one, and returns what is not, in words.</summary>
+    public static IReadOnlyList<string> Salvage(string damaged, string path)
+    {
+        using var call = Call.Blocking();
+        var status = dialogbroker_salvage(Text(damaged), Text(path), call.Out<nint>(), call.Handle);
+        return call.Finish<nint, IReadOnlyList<string>>(status, static rows => [.. Results.Rows(rows).Select(row => (string)row["lost"]!)]);
+    }
+
     /// <summary>The broker's time.</summary>
     public DateTimeOffset Now()
     {

@@ -37,6 +37,8 @@ public class BrokerException(string message) : Exception(message)
             Status.Storage => new StorageException(message),
             Status.Unavailable => new UnavailableException(message),
             Status.HandlerFailed => new HandlerFailedException(message),
+            Status.Sql => new SqlException(message),
+            Status.Denied => new DeniedException(message),
             _ => new BrokerException(message),
         };
         exception.Number = dialogbroker_last_error_number() is not 0 and var number ? number : null;
@@ -94,3 +96,9 @@ public sealed class UnavailableException(string message) : BrokerException(messa
 
 /// <summary>A handler threw under <see cref="Broker.RunUntilIdle"/>.</summary>
 public sealed class HandlerFailedException(string message) : BrokerException(message);
+
+/// <summary>A T-SQL script has a mistake, or raised an error that it did not catch.</summary>
+public sealed class SqlException(string message) : BrokerException(message);
+
+/// <summary>The token is unknown or does not allow the call, or the server is not the one that was expected.</summary>
+public sealed class DeniedException(string message) : BrokerException(message);

@@ -101,3 +101,25 @@ public enum DialogState
     /// <summary>The dialog has failed.</summary>
     Error,
 }
+
+/// <summary>What a remote client may do.</summary>
+public enum Rights
+{
+    /// <summary>Look at anything, and change nothing.</summary>
+    ReadOnly,
+    /// <summary>Use only some queues, services, topics and tables.</summary>
+    Limited,
+    /// <summary>Anything but write a backup on the store's machine.</summary>
+    Full,
+}
+
+/// <summary>How much a finding matters.</summary>
+public enum Severity
+{
+    /// <summary>Messages are stuck or have failed.</summary>
+    Error,
+    /// <summary>Something needs a look.</summary>
+    Warning,
+    /// <summary>Nothing is wrong.</summary>
+    Info,
+}

@@ -30,7 +30,7 @@ internal static class Handlers
     }
 
     [UnmanagedCallersOnly]
-    private static unsafe void Release(void* context) => GCHandle.FromIntPtr((nint)context).Free();
+    internal static unsafe void Release(void* context) => GCHandle.FromIntPtr((nint)context).Free();
 
     [UnmanagedCallersOnly]
     private static unsafe byte* Handle(void* context, nint lent, nint batch)

@@ -43,3 +43,13 @@ internal sealed class ActivationHandle(nint pointer) : Handle(pointer)
 {
     protected override void Free() => dialogbroker_activation_free(handle);
 }
+
+internal sealed class TransportHandle(nint pointer) : Handle(pointer)
+{
+    protected override void Free() => dialogbroker_transport_free(handle);
+}
+
+internal sealed class ProceduresHandle(nint pointer) : Handle(pointer)
+{
+    protected override void Free() => dialogbroker_procedures_free(handle);
+}

@@ -17,3 +17,6 @@ public sealed record FailedMessage(Guid Id, Message Message, string? Queue, stri
 
 /// <summary>What a successful check went through.</summary>
 public sealed record CheckResult(long Rows, long Endpoints, long Messages);
+
+/// <summary>Something that a diagnosis has found: its kind, its cause in plain words, and a command that fixes it.</summary>
+public sealed record Finding(Severity Level, string Code, string Cause, string? Fix);

@@ -1,3 +1,4 @@
+using System.Globalization;
 using System.Runtime.InteropServices;
 using static DialogBroker.Native;
 
@@ -73,6 +74,9 @@ internal static unsafe class Results
             return table;
         });
 
+    internal static IReadOnlyList<Finding> Findings(nint rows) => [.. Rows(rows).Select(static row => new Finding(
+        Choice<Severity>((string)row["level"]!), (string)row["code"]!, (string)row["cause"]!, (string?)row["fix"]))];
+
     internal static IReadOnlyList<DialogInfo> Dialogs(nint rows) => [.. Rows(rows).Select(static row => new DialogInfo(
         (Guid)row["handle"]!, (Guid)row["conversation_id"]!, (Guid)row["group"]!, Choice<DialogState>((string)row["state"]!),
         (bool)row["is_initiator"]!, (string)row["service"]!, (string)row["far_service"]!, (string)row["contract"]!,
@@ -85,6 +89,8 @@ internal static unsafe class Results
     {
         Native.ValueType.TypeBool => value->Integer != 0,
         Native.ValueType.TypeInteger => value->Integer,
+        Native.ValueType.TypeFloat => value->Real,
+        Native.ValueType.TypeDecimal => decimal.Parse(Span(value->Bytes), CultureInfo.InvariantCulture),
         Native.ValueType.TypeText => Arguments.Utf8.GetString(Span(value->Bytes)),
         Native.ValueType.TypeBytes => Span(value->Bytes).ToArray(),
         Native.ValueType.TypeId => Guid(value->Id),

@@ -272,6 +272,18 @@ public sealed unsafe partial class Transaction : IDisposable
         call.Finish(dialogbroker_tx_rollback_to(handle, savepoint.Handle, call.Handle));
     }
 
+    /// <summary>Runs T-SQL as part of this transaction. A script that fails leaves nothing.</summary>
+    /// <remarks>Each parameter is a variable of the script. PRINT calls onPrint on another thread, or else goes to the log.</remarks>
+    public IReadOnlyList<IReadOnlyList<IReadOnlyDictionary<string, object?>>> Execute(
+        string sql, IReadOnlyDictionary<string, object?>? parameters = null, Action<string>? onPrint = null)
+    {
+        using var call = Call.Blocking();
+        byte* text = Text(sql);
+        var options = Scripts.Options(parameters, onPrint);
+        var status = dialogbroker_tx_execute(handle, text, &options, call.Out<nint>(), call.Handle);
+        return call.Finish(status, static (nint sets) => Scripts.Read(sets));
+    }
+
     /// <summary>Makes the work durable. It cannot be cancelled, so that its outcome is known.</summary>
     public void Commit()
     {

@@ -35,6 +35,22 @@ static class Promises
 
     static IReadOnlyList<Message> Take(Broker broker, string queue) => broker.Run(tx => tx.Receive(queue, 1000, Long));
 
+    public static async Task ARemoteClientRunsAScriptWithParameters(Broker broker)
+    {
+        await using var transport = await broker.StartTransportAsync("127.0.0.1:0");
+        using var procedures = broker.ActivateProcedures();
+        await using var remote = await Broker.ConnectAsync(transport.Address!, broker.CreateToken("test", Rights.Full), broker.Identity());
+        object?[] values = [null, true, 7L, 0.5, 12.50m, "it's 🫖", Guid.NewGuid(), DateTimeOffset.UnixEpoch.AddDays(9)];
+        foreach (object? value in values)
+            Expect(Equals((await remote.ExecuteAsync("SELECT @v AS v", new Dictionary<string, object?> { ["v"] = value }))[0][0]["v"], value));
+        List<string> printed = [];
+        remote.Run(tx => tx.Execute("ALTER QUEUE Shop WITH STATUS = OFF; PRINT 'off'", onPrint: printed.Add));
+        Expect(printed is ["off"] && remote.Diagnose() is [{ Code: "disabled_queue", Level: Severity.Error }]);
+        Expect(Throws<SqlException>(() => remote.Execute("THROW 50001, 'no', 1")).Number == 50001);
+        broker.RevokeToken("test");
+        Throws<DeniedException>(() => remote.Stats("Shop"));
+    }
+
     public static void AMessageArrivesWithAllThatWasSentAndOutlivesItsTransaction(Broker broker)
     {
         var headers = new Dictionary<string, string> { ["trace"] = "a\0é" };

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use broker_core::{Broker, DialogSpec, Level, Row, Subject, View, row};
+use broker_core::{Broker, Level, Row, Subject, View, row};
 use indicatif::{HumanBytes, HumanCount};
 
 use crate::arguments::Diagnose;
@@ -59,12 +59,8 @@ pub fn status(broker: &Broker, watches: bool, format: Format) -> Result<()> {
 }
 
 pub fn diagnose(broker: &Broker, arguments: Diagnose, format: Format) -> Result<bool> {
-    let path = arguments
-        .from
-        .zip(arguments.to)
-        .map(|(from, to)| DialogSpec { contract: arguments.contract.map(Into::into), ..DialogSpec::between(from, to) });
-    let findings =
-        broker.diagnose(path.map(Subject::Path).or(arguments.dialog.map(Subject::Dialog)).unwrap_or_default())?;
+    let [from, to, contract] = [arguments.from, arguments.to, arguments.contract].map(|name| name.map(Into::into));
+    let findings = broker.diagnose(Subject::of(from, to, contract, arguments.dialog)?)?;
     let is_well = findings.iter().all(|finding| finding.level == Level::Info);
     if format == Format::Json {
         return format.print_rows(findings.into_iter().map(Row::from)).map(|()| is_well);

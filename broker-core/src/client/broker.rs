@@ -242,12 +242,14 @@ impl<M: Mode> Broker<M> {
         M::run(self.ask(Action::AdvanceClock(time)))
     }
 
-    /// Stops this handle's activations, giving their handlers 5 seconds to finish, and rolls back its transactions
+    /// Stops this handle's transports and activations, giving their handlers 5 seconds to finish, and rolls back its transactions
     /// with no strikes. Calls in other threads, and all later ones, fail with [`Closed`](ErrorKind::Closed).
     pub fn close(&self) -> M::Output<()> {
         let (link, is_in_handler) = (self.handle.link(), activation::is_in_handler());
         M::run(unblock(move || {
             activation::stop_all(&link, !is_in_handler);
+            let tasks = std::mem::take(&mut *crate::host::lock(&link.before_close));
+            tasks.into_iter().for_each(|task| task());
             link.close()
         }))
     }

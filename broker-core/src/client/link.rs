@@ -53,6 +53,7 @@ pub(super) struct Link {
     is_closed: AtomicBool,
     last_transaction: AtomicU64,
     pub activations: Mutex<Vec<Arc<Readers>>>,
+    pub before_close: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
     throwaway: Mutex<Option<TempDir>>,
     this: Weak<Self>,
 }
@@ -72,6 +73,7 @@ impl Link {
             is_closed: is_closed.into(),
             last_transaction: 0.into(),
             activations: Mutex::default(),
+            before_close: Mutex::default(),
             throwaway: Mutex::default(),
             this: this.clone(),
         })

@@ -19,6 +19,11 @@ impl<M: super::Mode> Broker<M> {
 }
 
 impl Transmitter {
+    /// Has closing the broker stop the transport first, so that its port is free by the time that `close` returns.
+    pub fn before_close(&self, stop: impl FnOnce() + Send + 'static) {
+        crate::host::lock(&self.0.handle.link().before_close).push(Box::new(stop));
+    }
+
     fn ask<T: TryFrom<crate::model::request::Reply, Error = crate::Error> + 'static>(
         &self,
         request: Transmit,

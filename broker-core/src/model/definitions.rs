@@ -164,6 +164,18 @@ pub enum Rights {
     Full,
 }
 
+impl Rights {
+    /// Rights by their word: `read_only`, `full`, or `limited` to some names of a database.
+    pub fn of(word: &str, database: &str, names: Option<Vec<Name>>) -> super::Result<Self> {
+        match (word, names) {
+            ("read_only", None) => Ok(Self::ReadOnly),
+            ("full", None) => Ok(Self::Full),
+            ("limited", Some(names)) => Ok(Self::Limited { database: database.into(), names }),
+            _ => Err(super::error!(InvalidArgument, "rights are \"read_only\", \"full\", or \"limited\" with names")),
+        }
+    }
+}
+
 impl std::fmt::Display for Rights {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

@@ -42,7 +42,8 @@ fn a_newer_format_is_refused_by_name() {
 #[test]
 fn a_flipped_bit_in_a_stored_body_is_reported_and_never_returned() {
     let shop = shop();
-    shop.order(&["pay 100 to ada"]);
+    // Large enough to have a page of its own, which opening does not read.
+    shop.order(&[&"pay 100 to ada".repeat(1000)]);
     shop.close().unwrap();
     let path = shop.folder.path().join("store/data");
     let mut data = fs::read(&path).unwrap();

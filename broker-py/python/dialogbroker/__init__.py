@@ -10,6 +10,7 @@ from ._errors import (
     CommitUnknownError,
     ContractError,
     CorruptStoreError,
+    DeniedError,
     DialogStateError,
     InUseError,
     InvalidArgumentError,
@@ -17,14 +18,25 @@ from ._errors import (
     LockTimeoutError,
     NotFoundError,
     QueueDisabledError,
+    SqlError,
     StorageError,
     TransactionAbortedError,
     UnavailableError,
     ValidationError,
 )
 from ._glue import EVENT_NOTIFICATION_CONTRACT
-from ._native import Activation, Broker, Message, Savepoint, Transaction, __version__
-from ._records import BrokerOption, CheckReport, DialogError, DialogInfo, Durability, Duration, FailedMessage, Stats
+from ._native import Activation, Broker, Message, Procedures, Savepoint, Transaction, Transport, __version__
+from ._records import (
+    BrokerOption,
+    CheckReport,
+    DialogError,
+    DialogInfo,
+    Durability,
+    Duration,
+    FailedMessage,
+    Finding,
+    Stats,
+)
 
 __all__ = [
     "EVENT_NOTIFICATION_CONTRACT",
@@ -37,27 +49,34 @@ __all__ = [
     "CommitUnknownError",
     "ContractError",
     "CorruptStoreError",
+    "DeniedError",
     "DialogError",
     "DialogInfo",
     "DialogStateError",
     "FailedMessage",
+    "Finding",
     "InUseError",
     "InvalidArgumentError",
     "LimitError",
     "LockTimeoutError",
     "Message",
     "NotFoundError",
+    "Procedures",
     "QueueDisabledError",
     "Savepoint",
+    "SqlError",
     "Stats",
     "StorageError",
     "Transaction",
     "TransactionAbortedError",
+    "Transport",
     "UnavailableError",
     "ValidationError",
     "__version__",
+    "connect",
     "open",
     "restore",
+    "salvage",
 ]
 
 
@@ -87,3 +106,26 @@ def restore(backup: str | PathLike[str], path: str | PathLike[str], option: Brok
     for a copy.
     """
     _native.restore(False, backup, path, option)
+
+
+def salvage(damaged: str | PathLike[str], path: str | PathLike[str]) -> list[str]:
+    """Copy what is intact in a damaged store to a new one at `path`, and return what is not, in words."""
+    losses: list[str] = _native.salvage(False, damaged, path)
+    return losses
+
+
+def connect(
+    address: str,
+    token: str,
+    certificate: str,
+    database: str = "main",
+    durability: Durability = "full",
+    *,
+    timeout: Duration | None = None,
+) -> Broker:
+    """Use the store that a transport serves at "host:port". `certificate` is the text of that store's identity.
+
+    Calls fail once the server has been silent for `timeout`, 10 seconds by default.
+    """
+    broker: Broker = _native.connect(False, address, token, certificate, database, durability, timeout)
+    return broker

@@ -73,5 +73,13 @@ class UnavailableError(BrokerError):
     """The process that owns the store does not answer. The transaction is rolled back."""
 
 
+class SqlError(BrokerError):
+    """A T-SQL script has a mistake, or raised an error that it did not catch."""
+
+
+class DeniedError(BrokerError):
+    """The token is unknown or does not allow the call, or the server is not the one that was expected."""
+
+
 for _error in (BrokerError, *BrokerError.__subclasses__()):
     _error.__module__ = "dialogbroker"

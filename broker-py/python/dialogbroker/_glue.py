@@ -7,7 +7,7 @@ import threading
 import uuid
 import weakref
 from collections.abc import Callable, Iterator
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from typing import Any, TypeVar
 
 from . import _native
@@ -90,3 +90,7 @@ def log_failure(queue: str, exception: BaseException) -> None:
 
 def start_thread(reader: Callable[[], None]) -> None:
     threading.Thread(target=reader, name="dialogbroker-reader", daemon=True).start()
+
+
+def microseconds(time: datetime) -> int:
+    return (time - EPOCH) // timedelta(microseconds=1)

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from os import PathLike
 from socket import socket
@@ -15,6 +15,7 @@ from ._records import (
     DialogInfo,
     Duration,
     FailedMessage,
+    Finding,
     Poison,
     SentBy,
     Stats,
@@ -28,6 +29,9 @@ __version__: str
 def open(*arguments: object) -> Any: ...
 def open_for_testing(is_async: bool) -> Any: ...
 def restore(*arguments: object) -> Any: ...
+def salvage(*arguments: object) -> Any: ...
+def connect(*arguments: object) -> Any: ...
+def command(arguments: list[str]) -> int: ...
 def stop_logging() -> None: ...
 
 @final
@@ -107,6 +111,29 @@ class Activation:
     def __exit__(self, *exception: object) -> None: ...
 
 @final
+class Procedures:
+    """The activation procedures of a store, running. They go on until they are stopped or the broker is closed."""
+
+    def until_idle(self) -> None:
+        """Wait until the procedures have done the work that is ready."""
+    def stop(self) -> None:
+        """Interrupt the procedures. What they have not committed goes back, with no strike."""
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *exception: object) -> None: ...
+
+@final
+class Transport:
+    """A running transport. It goes on until it is stopped or its broker is closed."""
+
+    @property
+    def address(self) -> str | None:
+        """The "host:port" where it listens for TCP, if it does."""
+    def stop(self) -> None:
+        """Hang up on every store and client. What is not acknowledged stays in the transmission queue."""
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *exception: object) -> None: ...
+
+@final
 class Transaction:
     """Work that reaches the disk whole or not at all. A `with` block commits it, or rolls it back on an exception."""
 
@@ -182,6 +209,10 @@ class Transaction:
     def scan(self, table: str, prefix: Data = b"") -> list[tuple[bytes, bytes]]:
         """The keys that start with `prefix` and their values, in order, as of one moment. Takes no lock."""
     def savepoint(self) -> Savepoint: ...
+    def execute(
+        self, sql: str, parameters: Mapping[str, object] | None = None, on_print: Callable[[str], None] | None = None
+    ) -> list[list[dict[str, Any]]]:
+        """Run T-SQL as part of this transaction, like `Broker.execute`. A script that fails leaves nothing."""
     def commit(self) -> None: ...
     def rollback(self, retry_after: Duration | None = None, reason: str | None = None) -> None:
         """Undo the work, which is a strike against each message that it puts back."""
@@ -238,6 +269,38 @@ class Broker:
         """Copy the whole store, as of one moment, to a new store while traffic goes on."""
     def check(self) -> CheckReport:
         """Read the whole store, and raise `CorruptStoreError` at the first bad checksum or broken invariant."""
+    def execute(
+        self, sql: str, parameters: Mapping[str, object] | None = None, on_print: Callable[[str], None] | None = None
+    ) -> list[list[dict[str, Any]]]:
+        """Run T-SQL and return its result sets, or raise at its first uncaught error. What it committed stays.
+
+        Each parameter is a variable of the script, and is never read as SQL. When the script has ended, `on_print` is
+        called with each line that it printed; without it they go to the log.
+        """
+    def activate_procedures(self) -> Procedures:
+        """Run the procedure of each queue that has `ACTIVATION (STATUS = ON)`, on threads of this process."""
+    def diagnose(
+        self,
+        from_service: str | None = None,
+        to_service: str | None = None,
+        contract: str | None = None,
+        *,
+        dialog: UUID | None = None,
+    ) -> list[Finding]:
+        """What is wrong with the database, with the path between two services, or with one dialog. Worst first."""
+    def identity(self) -> str:
+        """The store's public certificate, as PEM. Other stores trust it, and clients pin it."""
+    def trust(self, name: str, certificate: str, services: Iterable[str] | None = None) -> None:
+        """Accept the store with this certificate, and let it send to `services`, or to all."""
+    def untrust(self, name: str) -> None:
+        """Stop accepting a store, at once. Messages for it wait."""
+    def create_token(
+        self, name: str, rights: Literal["read_only", "limited", "full"], names: Iterable[str] | None = None
+    ) -> str:
+        """Make a token for `connect`, and return its secret. A limited one may use only the objects in `names`."""
+    def revoke_token(self, name: str) -> None: ...
+    def start_transport(self, listen: str | None = None, forward: bool = False) -> Transport:
+        """Carry messages to and from other stores. `listen` is "host:port" or "nats://host:port"."""
     def create_database(
         self,
         name: str,

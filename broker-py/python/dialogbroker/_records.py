@@ -76,3 +76,15 @@ class CheckReport:
     rows: int
     endpoints: int
     messages: int
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Something that `diagnose` has found."""
+
+    level: Literal["error", "warning", "info"]
+    code: str
+    """Its kind, for a program to act on, such as "unknown_service"."""
+    cause: str
+    fix: str | None
+    """A command that fixes it or takes it further."""

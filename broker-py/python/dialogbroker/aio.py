@@ -1,9 +1,20 @@
 """The whole API for asyncio. Each call that could wait is a coroutine, and no waiting task holds a thread."""
 
 from . import _native
-from ._native import Activation, Broker, Savepoint, Transaction
+from ._native import Activation, Broker, Procedures, Savepoint, Transaction, Transport
 
-__all__ = ["Activation", "Broker", "Savepoint", "Transaction", "open", "restore"]
+__all__ = [
+    "Activation",
+    "Broker",
+    "Procedures",
+    "Savepoint",
+    "Transaction",
+    "Transport",
+    "connect",
+    "open",
+    "restore",
+    "salvage",
+]
 
 
 def open(path, database="main", durability="full", attach_only=False, *, create=True, owner_timeout=None):
@@ -14,3 +25,13 @@ def open(path, database="main", durability="full", attach_only=False, *, create=
 async def restore(backup, path, option=None):
     """Like `dialogbroker.restore`."""
     await _native.restore(True, backup, path, option)
+
+
+async def salvage(damaged, path):
+    """Like `dialogbroker.salvage`."""
+    return await _native.salvage(True, damaged, path)
+
+
+def connect(address, token, certificate, database="main", durability="full", *, timeout=None):
+    """Like `dialogbroker.connect`. Await it, or use it in `async with`."""
+    return _native.connect(True, address, token, certificate, database, durability, timeout)

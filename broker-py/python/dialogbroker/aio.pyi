@@ -1,8 +1,8 @@
 # Made by tools/aio_stub.py from _native.pyi. Run `make generated` after changing either.
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from datetime import datetime
 from os import PathLike
-from typing import Any, TypeVar, final
+from typing import Any, Literal, TypeVar, final
 from uuid import UUID
 
 from typing_extensions import Self
@@ -10,9 +10,31 @@ from typing_extensions import Self
 from . import _records
 from ._asyncio import Entering
 from ._native import Message
-from ._records import BrokerOption, CheckReport, Data, DialogInfo, Duration, FailedMessage, Poison, SentBy, Stats
+from ._records import (
+    BrokerOption,
+    CheckReport,
+    Data,
+    DialogInfo,
+    Duration,
+    FailedMessage,
+    Finding,
+    Poison,
+    SentBy,
+    Stats,
+)
 
-__all__ = ["Activation", "Broker", "Savepoint", "Transaction", "open", "restore"]
+__all__ = [
+    "Activation",
+    "Broker",
+    "Procedures",
+    "Savepoint",
+    "Transaction",
+    "Transport",
+    "connect",
+    "open",
+    "restore",
+    "salvage",
+]
 
 _T = TypeVar("_T")
 
@@ -28,6 +50,16 @@ def open(
 async def restore(
     backup: str | PathLike[str], path: str | PathLike[str], option: BrokerOption | None = None
 ) -> None: ...
+async def salvage(damaged: str | PathLike[str], path: str | PathLike[str]) -> list[str]: ...
+def connect(
+    address: str,
+    token: str,
+    certificate: str,
+    database: str = "main",
+    durability: _records.Durability = "full",
+    *,
+    timeout: Duration | None = None,
+) -> Entering[Broker]: ...
 
 @final
 class Savepoint:
@@ -44,6 +76,29 @@ class Activation:
 
     async def stop(self) -> None:
         """Take no more messages, and wait for the handlers that are running."""
+    async def __aenter__(self) -> Self: ...
+    async def __aexit__(self, *exception: object) -> None: ...
+
+@final
+class Procedures:
+    """The activation procedures of a store, running. They go on until they are stopped or the broker is closed."""
+
+    async def until_idle(self) -> None:
+        """Wait until the procedures have done the work that is ready."""
+    async def stop(self) -> None:
+        """Interrupt the procedures. What they have not committed goes back, with no strike."""
+    async def __aenter__(self) -> Self: ...
+    async def __aexit__(self, *exception: object) -> None: ...
+
+@final
+class Transport:
+    """A running transport. It goes on until it is stopped or its broker is closed."""
+
+    @property
+    def address(self) -> str | None:
+        """The "host:port" where it listens for TCP, if it does."""
+    async def stop(self) -> None:
+        """Hang up on every store and client. What is not acknowledged stays in the transmission queue."""
     async def __aenter__(self) -> Self: ...
     async def __aexit__(self, *exception: object) -> None: ...
 
@@ -123,6 +178,10 @@ class Transaction:
     async def scan(self, table: str, prefix: Data = b"") -> list[tuple[bytes, bytes]]:
         """The keys that start with `prefix` and their values, in order, as of one moment. Takes no lock."""
     def savepoint(self) -> Entering[Savepoint]: ...
+    async def execute(
+        self, sql: str, parameters: Mapping[str, object] | None = None, on_print: Callable[[str], None] | None = None
+    ) -> list[list[dict[str, Any]]]:
+        """Run T-SQL as part of this transaction, like `Broker.execute`. A script that fails leaves nothing."""
     async def commit(self) -> None: ...
     async def rollback(self, retry_after: Duration | None = None, reason: str | None = None) -> None:
         """Undo the work, which is a strike against each message that it puts back."""
@@ -179,6 +238,38 @@ class Broker:
         """Copy the whole store, as of one moment, to a new store while traffic goes on."""
     async def check(self) -> CheckReport:
         """Read the whole store, and raise `CorruptStoreError` at the first bad checksum or broken invariant."""
+    async def execute(
+        self, sql: str, parameters: Mapping[str, object] | None = None, on_print: Callable[[str], None] | None = None
+    ) -> list[list[dict[str, Any]]]:
+        """Run T-SQL and return its result sets, or raise at its first uncaught error. What it committed stays.
+
+        Each parameter is a variable of the script, and is never read as SQL. When the script has ended, `on_print` is
+        called with each line that it printed; without it they go to the log.
+        """
+    def activate_procedures(self) -> Entering[Procedures]:
+        """Run the procedure of each queue that has `ACTIVATION (STATUS = ON)`, on threads of this process."""
+    async def diagnose(
+        self,
+        from_service: str | None = None,
+        to_service: str | None = None,
+        contract: str | None = None,
+        *,
+        dialog: UUID | None = None,
+    ) -> list[Finding]:
+        """What is wrong with the database, with the path between two services, or with one dialog. Worst first."""
+    async def identity(self) -> str:
+        """The store's public certificate, as PEM. Other stores trust it, and clients pin it."""
+    async def trust(self, name: str, certificate: str, services: Iterable[str] | None = None) -> None:
+        """Accept the store with this certificate, and let it send to `services`, or to all."""
+    async def untrust(self, name: str) -> None:
+        """Stop accepting a store, at once. Messages for it wait."""
+    async def create_token(
+        self, name: str, rights: Literal["read_only", "limited", "full"], names: Iterable[str] | None = None
+    ) -> str:
+        """Make a token for `connect`, and return its secret. A limited one may use only the objects in `names`."""
+    async def revoke_token(self, name: str) -> None: ...
+    def start_transport(self, listen: str | None = None, forward: bool = False) -> Entering[Transport]:
+        """Carry messages to and from other stores. `listen` is "host:port" or "nats://host:port"."""
     async def create_database(
         self,
         name: str,

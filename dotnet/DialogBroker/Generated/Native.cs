@@ -30,6 +30,8 @@ internal static unsafe partial class Native
         Unavailable = 25,
         HandlerFailed = 26,
         Internal = 27,
+        Sql = 28,
+        Denied = 29,
     }
 
     internal enum Kind
@@ -56,6 +58,8 @@ internal static unsafe partial class Native
         TypeBytes = 4,
         TypeId = 5,
         TypeTime = 6,
+        TypeFloat = 7,
+        TypeDecimal = 8,
     }
 
     internal struct ActivateOptions
@@ -225,6 +229,23 @@ internal static unsafe partial class Native
         public long Integer;
         public Slice Bytes;
         public Id Id;
+        public double Real;
+    }
+
+    internal struct Parameter
+    {
+        public byte* Name;
+        public Value Value;
+    }
+
+    internal struct SqlOptions
+    {
+        public nuint Size;
+        public Parameter* Parameters;
+        public nuint ParameterCount;
+        public delegate* unmanaged<void*, byte*, void> OnPrint;
+        public void* Context;
+        public delegate* unmanaged<void*, void> Release;
     }
 
     internal struct DialogOptions
@@ -289,10 +310,22 @@ internal static unsafe partial class Native
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_now(BrokerHandle @broker, long* @out, nint @call);
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_advance(BrokerHandle @broker, double @time, nint @call);
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_run_until_idle(BrokerHandle @broker, nuint* @out, nint @call);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_diagnose(BrokerHandle @broker, byte* @from_service, byte* @to_service, byte* @contract, Id @dialog, nint* @out, nint @call);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_salvage(byte* @damaged, byte* @path, nint* @out, nint @call);
     [DllImport("dialogbroker")] internal static extern nint dialogbroker_call_new(delegate* unmanaged<void*, Status, void> @completion, void* @context);
     [DllImport("dialogbroker")] internal static extern void dialogbroker_call_cancel(nint @call);
     [DllImport("dialogbroker")] internal static extern void dialogbroker_call_free(nint @call);
     [DllImport("dialogbroker")] internal static extern void dialogbroker_set_logger(delegate* unmanaged<void*, int, byte*, void> @logger, void* @context);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_connect(byte* @address, byte* @token, byte* @certificate, Options* @options, nint* @out, nint @call);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_identity(BrokerHandle @broker, nint* @out, nint @call);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_trust(BrokerHandle @broker, byte* @name, byte* @certificate, byte** @services, nuint @count, nint @call);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_untrust(BrokerHandle @broker, byte* @name, nint @call);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_create_token(BrokerHandle @broker, byte* @name, byte* @rights, byte** @names, nuint @count, nint* @out, nint @call);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_revoke_token(BrokerHandle @broker, byte* @name, nint @call);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_start_transport(BrokerHandle @broker, byte* @listen, [MarshalAs(UnmanagedType.U1)] bool @forward, nint* @out, nint @call);
+    [DllImport("dialogbroker")] internal static extern byte* dialogbroker_transport_address(TransportHandle @transport);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_transport_stop(TransportHandle @transport, nint @call);
+    [DllImport("dialogbroker")] internal static extern void dialogbroker_transport_free(nint @transport);
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_create_database(BrokerHandle @broker, byte* @name, DatabaseOptions* @options, nint @call);
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_alter_database(BrokerHandle @broker, byte* @name, DatabaseOptions* @options, nint @call);
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_create_message_type(BrokerHandle @broker, byte* @name, MessageTypeOptions* @options, nint @call);
@@ -333,6 +366,12 @@ internal static unsafe partial class Native
     [DllImport("dialogbroker")] internal static extern void dialogbroker_rows_free(nint @rows);
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_cursor_next(CursorHandle @cursor, nint* @out, nint @call);
     [DllImport("dialogbroker")] internal static extern void dialogbroker_cursor_free(nint @cursor);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_execute(BrokerHandle @broker, byte* @sql, SqlOptions* @options, nint* @out, nint @call);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_tx_execute(TxHandle @tx, byte* @sql, SqlOptions* @options, nint* @out, nint @call);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_activate_procedures(BrokerHandle @broker, nint* @out, nint @call);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_procedures_until_idle(ProceduresHandle @procedures, nint @call);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_procedures_stop(ProceduresHandle @procedures, nint @call);
+    [DllImport("dialogbroker")] internal static extern void dialogbroker_procedures_free(nint @procedures);
     [DllImport("dialogbroker")] internal static extern byte* dialogbroker_last_error();
     [DllImport("dialogbroker")] internal static extern int dialogbroker_last_error_number();
     [DllImport("dialogbroker")] internal static extern byte* dialogbroker_version();

@@ -8,10 +8,10 @@ namespace DialogBroker;
 unsafe partial class Activation
 {
     /// <summary>Takes no more messages, and waits for the handlers that are running.</summary>
-    public Task StopAsync(CancellationToken cancellationToken = default)
+    public override Task StopAsync(CancellationToken cancellationToken = default)
     {
         using var call = new AsyncCall(cancellationToken);
-        return call.Finish(dialogbroker_activation_stop(handle, !Handlers.IsInside, call.Handle));
+        return call.Finish(dialogbroker_activation_stop(As<ActivationHandle>(), !Handlers.IsInside, call.Handle));
     }
 }
 
@@ -39,6 +39,72 @@ unsafe partial class Broker
         var options = Handlers.Options(handler, maxReaders, top, backoff);
         var status = dialogbroker_activate(handle, name, &options, call.Out<nint>(), call.Handle);
         return call.Finish(status, static (nint activation) => new Activation(activation));
+    }
+}
+
+unsafe partial class Broker
+{
+    /// <summary>Uses the store that a transport serves at host:port. The certificate is that store's identity.</summary>
+    public static Task<Broker> ConnectAsync(
+        string address, string token, string certificate, string? database = null, Durability? durability = null,
+        TimeSpan? timeout = null, CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        var options = new Options
+        {
+            Size = (nuint)sizeof(Options),
+            Database = Text(database),
+            Durability = Word(durability),
+            OwnerTimeout = Seconds(timeout),
+        };
+        var status = dialogbroker_connect(Text(address), Text(token), Text(certificate), &options, call.Out<nint>(), call.Handle);
+        return call.Finish(status, static (nint broker) => new Broker(broker));
+    }
+
+    /// <summary>The store's public certificate, as PEM. Other stores trust it, and clients pin it.</summary>
+    public Task<string> IdentityAsync(CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        var status = dialogbroker_identity(handle, call.Out<nint>(), call.Handle);
+        return call.Finish(status, static (nint text) => Results.String(text));
+    }
+
+    /// <summary>Accepts the store with this certificate, and lets it send to some services or to all.</summary>
+    public Task TrustAsync(string name, string certificate, IReadOnlyCollection<string>? services = null, CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        return call.Finish(dialogbroker_trust(handle, Text(name), Text(certificate), Texts(services), (nuint)(services?.Count ?? 0), call.Handle));
+    }
+
+    /// <summary>Stops accepting a store, at once. Messages for it wait.</summary>
+    public Task UntrustAsync(string name, CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        return call.Finish(dialogbroker_untrust(handle, Text(name), call.Handle));
+    }
+
+    /// <summary>Makes a token for remote clients, and returns its secret. Limited rights cover only the names given.</summary>
+    public Task<string> CreateTokenAsync(string name, Rights rights, IReadOnlyCollection<string>? names = null, CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        var status = dialogbroker_create_token(
+            handle, Text(name), Word<Rights>(rights), Texts(names), (nuint)(names?.Count ?? 0), call.Out<nint>(), call.Handle);
+        return call.Finish(status, static (nint text) => Results.String(text));
+    }
+
+    /// <summary>Refuses a token from its next request on.</summary>
+    public Task RevokeTokenAsync(string name, CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        return call.Finish(dialogbroker_revoke_token(handle, Text(name), call.Handle));
+    }
+
+    /// <summary>Carries messages to and from other stores. It can be reached only if it is told where to listen.</summary>
+    public Task<Transport> StartTransportAsync(string? listen = null, bool forward = false, CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        var status = dialogbroker_start_transport(handle, Text(listen), forward, call.Out<nint>(), call.Handle);
+        return call.Finish(status, static (nint transport) => new Transport(transport));
     }
 }
 
@@ -404,6 +470,44 @@ unsafe partial class Broker
         return call.Finish(status, static (CheckReport result) => Results.Check(result));
     }
 
+    /// <summary>Runs T-SQL and returns its result sets, or throws at its first uncaught error. What it committed stays.</summary>
+    /// <remarks>Each parameter is a variable of the script. PRINT calls onPrint on another thread, or else goes to the log.</remarks>
+    public Task<IReadOnlyList<IReadOnlyList<IReadOnlyDictionary<string, object?>>>> ExecuteAsync(
+        string sql, IReadOnlyDictionary<string, object?>? parameters = null, Action<string>? onPrint = null, CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        byte* text = Text(sql);
+        var options = Scripts.Options(parameters, onPrint);
+        var status = dialogbroker_execute(handle, text, &options, call.Out<nint>(), call.Handle);
+        return call.Finish(status, static (nint sets) => Scripts.Read(sets));
+    }
+
+    /// <summary>Runs the procedure of each queue that has ACTIVATION (STATUS = ON), on threads of this process.</summary>
+    public Task<Procedures> ActivateProceduresAsync(CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        var status = dialogbroker_activate_procedures(handle, call.Out<nint>(), call.Handle);
+        return call.Finish(status, static (nint procedures) => new Procedures(procedures));
+    }
+
+    /// <summary>What is wrong with the database, with the path between two services, or with one dialog. Worst first.</summary>
+    public Task<IReadOnlyList<Finding>> DiagnoseAsync(
+        string? fromService = null, string? toService = null, string? contract = null, Guid? dialog = null, CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        var status = dialogbroker_diagnose(
+            handle, Text(fromService), Text(toService), Text(contract), Optional(dialog), call.Out<nint>(), call.Handle);
+        return call.Finish(status, static (nint rows) => Results.Findings(rows));
+    }
+
+    /// <summary>Copies what is intact in a damaged store to a new one, and returns what is not, in words.</summary>
+    public static Task<IReadOnlyList<string>> SalvageAsync(string damaged, string path, CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        var status = dialogbroker_salvage(Text(damaged), Text(path), call.Out<nint>(), call.Handle);
+        return call.Finish<nint, IReadOnlyList<string>>(status, static rows => [.. Results.Rows(rows).Select(row => (string)row["lost"]!)]);
+    }
+
     /// <summary>The broker's time.</summary>
     public Task<DateTimeOffset> NowAsync(CancellationToken cancellationToken = default)
     {
@@ -443,6 +547,23 @@ unsafe partial class Cursor
         using var call = new AsyncCall(cancellationToken);
         var status = dialogbroker_cursor_next(handle, call.Out<nint>(), call.Handle);
         return call.Finish(status, static (nint rows) => rows == 0 ? null : Results.Rows(rows));
+    }
+}
+
+unsafe partial class Procedures
+{
+    /// <summary>Waits until the procedures have done the work that is ready.</summary>
+    public Task UntilIdleAsync(CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        return call.Finish(dialogbroker_procedures_until_idle(As<ProceduresHandle>(), call.Handle));
+    }
+
+    /// <summary>Interrupts the procedures. What they have not committed goes back, with no strike.</summary>
+    public override Task StopAsync(CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        return call.Finish(dialogbroker_procedures_stop(As<ProceduresHandle>(), call.Handle));
     }
 }
 
@@ -685,6 +806,18 @@ unsafe partial class Transaction
         return call.Finish(dialogbroker_tx_rollback_to(handle, savepoint.Handle, call.Handle));
     }
 
+    /// <summary>Runs T-SQL as part of this transaction. A script that fails leaves nothing.</summary>
+    /// <remarks>Each parameter is a variable of the script. PRINT calls onPrint on another thread, or else goes to the log.</remarks>
+    public Task<IReadOnlyList<IReadOnlyList<IReadOnlyDictionary<string, object?>>>> ExecuteAsync(
+        string sql, IReadOnlyDictionary<string, object?>? parameters = null, Action<string>? onPrint = null, CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        byte* text = Text(sql);
+        var options = Scripts.Options(parameters, onPrint);
+        var status = dialogbroker_tx_execute(handle, text, &options, call.Out<nint>(), call.Handle);
+        return call.Finish(status, static (nint sets) => Scripts.Read(sets));
+    }
+
     /// <summary>Makes the work durable. It cannot be cancelled, so that its outcome is known.</summary>
     public Task CommitAsync(CancellationToken cancellationToken = default)
     {
@@ -705,5 +838,15 @@ unsafe partial class Transaction
         using var call = new AsyncCall(cancellationToken);
         var status = dialogbroker_tx_conclude(handle, Reason(failure?.ToString()), call.Out<bool>(), call.Handle);
         return call.Finish(status, static (bool value) => value);
+    }
+}
+
+unsafe partial class Transport
+{
+    /// <summary>Hangs up on every store and client. What is not acknowledged stays in the transmission queue.</summary>
+    public override Task StopAsync(CancellationToken cancellationToken = default)
+    {
+        using var call = new AsyncCall(cancellationToken);
+        return call.Finish(dialogbroker_transport_stop(As<TransportHandle>(), call.Handle));
     }
 }

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::{Async, Broker, Mode};
 use crate::model::request::Query;
-use crate::model::{DialogSpec, DialogState, Level, Result, Row, View};
+use crate::model::{DialogSpec, DialogState, Level, Name, Result, Row, View, error};
 use crate::row;
 
 /// What to look into.
@@ -21,6 +21,20 @@ pub enum Subject {
     Path(DialogSpec),
     /// Where the side of a dialog with this handle stands.
     Dialog(Uuid),
+}
+
+impl Subject {
+    /// A subject from optional arguments: none, two services with or without a contract, or a dialog.
+    pub fn of(from: Option<Name>, to: Option<Name>, contract: Option<Name>, dialog: Option<Uuid>) -> Result<Self> {
+        match (from, to, contract, dialog) {
+            (None, None, None, None) => Ok(Self::Everything),
+            (None, None, None, Some(dialog)) => Ok(Self::Dialog(dialog)),
+            (Some(from), Some(to), contract, None) => {
+                Ok(Self::Path(DialogSpec { contract, ..DialogSpec::between(from, to) }))
+            }
+            _ => Err(error!(InvalidArgument, "diagnose takes either two services or a dialog")),
+        }
+    }
 }
 
 /// Something that a diagnosis has found.
