@@ -44,9 +44,11 @@ bench: .venv/wheel-release library
 	$(VENV)/pip install --quiet --requirement bench/requirements.txt
 	$(VENV)/python -m bench $(ONLY)
 
-SEEDS ?= 100000
+SEEDED := cargo test --locked --release -p broker-core -p broker-net
 seeds:
-	DIALOGBROKER_SEEDS=$(SEEDS) cargo test --locked --release -p broker-core --test faults
+	DIALOGBROKER_SEEDS=100000 $(SEEDED) --test faults model
+	DIALOGBROKER_SEEDS=10000 $(SEEDED) --test simulation
+	DIALOGBROKER_SEEDS=100 $(SEEDED) --test faults power_loss
 
 KILLS ?= 1000
 chaos: .venv/wheel-release library

@@ -38,10 +38,10 @@ def milliseconds(work: Callable[[], object]) -> float:
     return median(once() for _ in range(9))
 
 
-def ask(url: str, page: str) -> None:
+def ask(url: str, page: str) -> object:
     connection = http.client.HTTPConnection(urlsplit(url).netloc)
     connection.request("GET", f"/api/{page}", headers={"Authorization": f"Bearer {url.split('=')[1]}"})
-    json.load(connection.getresponse())
+    return json.load(connection.getresponse())
 
 
 def main(_only: str) -> None:

@@ -57,7 +57,8 @@ with scratch() as folder, shop(folder / "near") as near, shop(folder / "far") as
     near.activate("Shop", finish, max_readers=2)
     far.activate("Far", answer, max_readers=4)
 
-    started, samples = time.monotonic(), []
+    samples: list[list[float]] = []
+    started = time.monotonic()
     for number in itertools.takewhile(lambda _: time.monotonic() < started + SECONDS, itertools.count()):
         trade(near, number)
         if number % ROUNDS_A_SECOND == 0:

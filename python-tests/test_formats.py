@@ -28,7 +28,7 @@ def test_a_store_of_format_1_opens_with_everything_in_it(tmp_path, database):
         assert texts(letter.message for letter in broker.dead_letters()) == ["dead"]
         assert sorted(row["message_body"] for row in broker.view("transmission_queue")) == [b"outbound", b"parked"]
         assert {b"later", b"<order>1</order>"} < {message.body for message in broker.peek("Billing", retained=True)}
-        assert "DROP_SERVICE" in take(broker, "Audit")[0].text
+        assert any("DROP_SERVICE" in message.text for message in broker.peek("Audit"))
         assert [(it.text, it.key, it.headers) for it in take(broker, "Shop")] == [("sale", b"k", {"trace": "1"})]
         large, text = take(broker)
         assert (large.body, text.text, text.sequence, text.priority) == (bytes(range(256)) * 400, "größe", 2, 9)

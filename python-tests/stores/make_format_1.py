@@ -39,11 +39,12 @@ def fill(broker):
         tx.begin_timer(dialog, AGES - 1)
         tx.send(tx.begin_dialog("Shop", "Missing", related=dialog), "parked")
         tx.post("Billing", "later", delay=AGES)
-        tx.post("Gone", "dead")
+        tx.send(tx.begin_dialog("Audit", "Gone"), "dead")
         tx.post("Far", "outbound", key="k")
         tx.publish("Sales", "sale", key="k", headers={"trace": "1"}, dedupe_id="once")
         tx.put("state", "key", "value")
     broker.run(lambda tx: tx.receive("Billing"))
+    broker.run(lambda tx: tx.end_conversation(broker.peek("Gone")[0].dialog))
     broker.drop_service("Gone")
 
 

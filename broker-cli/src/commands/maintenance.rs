@@ -79,6 +79,8 @@ pub fn check(broker: &Broker, format: Format) -> Result<()> {
 
 /// Returns whether nothing was lost.
 pub fn salvage(from: &Path, to: &Path, format: Format) -> Result<bool> {
+    // redb panics on some damaged pages. That is caught, and listed as a loss.
+    std::panic::set_hook(Box::new(|_| ()));
     let losses = with_progress(Broker::<Async>::salvage(from, to), || written(to))?;
     format.print_rows(losses.iter().map(|loss| row! { lost: loss.as_str() }))?;
     format
