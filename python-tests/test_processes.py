@@ -286,3 +286,21 @@ def test_a_forked_child_that_exits_or_lingers_harms_nobody(start, path):
     with dialogbroker.open(path, owner_timeout=1) as broker:
         assert texts(take(declare(broker))) == ["from the parent"]
         broker.check()
+
+
+def test_an_owner_that_hangs_up_on_every_request_is_an_error_and_not_an_endless_loop(path):
+    def hang_up():
+        with contextlib.suppress(OSError):
+            while True:
+                with listener.accept()[0] as connection:
+                    connection.sendall(b"dialogbroker\1\0\0\0" + b"\1" + bytes(8))
+                    connection.recv(999), connection.recv(999)
+
+    dialogbroker.open(path).close()
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(path / "socket"))
+        listener.listen()
+        listener.settimeout(5)
+        threading.Thread(target=hang_up, daemon=True).start()
+        with pytest.raises(dialogbroker.UnavailableError, match="keeps hanging up"):
+            dialogbroker.open(path)

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use tempfile::TempDir;
@@ -12,6 +13,9 @@ use crate::model::request::{Reply, Request};
 use crate::model::{Error, Result, ensure, error};
 use crate::platform::fork_generation;
 use crate::sharing::{Access, Connection, Place};
+
+/// More than this are no takeovers, and trying again would never end.
+const MOST_RECONNECTIONS_A_SECOND: usize = 50;
 
 #[derive(Clone)]
 pub(super) struct Origin {
@@ -46,8 +50,8 @@ pub(super) struct Link {
     origin: Origin,
     generation: u64,
     connection: ArcSwapOption<Connection>,
-    /// Held while connecting or closing.
-    changing: Mutex<()>,
+    /// Held while connecting or closing. It has the times of the last second's reconnections.
+    changing: Mutex<Vec<Instant>>,
     /// Lets one task at a time reconnect, so that a thousand waiting ones do not start a thread each.
     reconnecting: futures_util::lock::Mutex<()>,
     is_closed: AtomicBool,
@@ -119,7 +123,7 @@ impl Link {
     }
 
     fn reconnect(&self, lost: Option<Arc<Connection>>) -> Result<Arc<Connection>> {
-        let _changing = lock(&self.changing);
+        let mut recent = lock(&self.changing);
         ensure!(!self.is_closed(), Closed, "the broker is closed");
         match self.connection.load_full() {
             Some(current) if !lost.is_some_and(|lost| Arc::ptr_eq(&lost, &current)) => return Ok(current),
@@ -127,6 +131,9 @@ impl Link {
             None => {}
         }
         self.connection.store(None);
+        recent.retain(|at| at.elapsed() < Duration::from_secs(1));
+        recent.push(Instant::now());
+        ensure!(recent.len() <= MOST_RECONNECTIONS_A_SECOND, Unavailable, "the store's owner keeps hanging up");
         let connection = Connection::establish(&self.origin.place, &self.origin.access, false);
         let connection = Arc::new(connection.map_err(|error| error.about("cannot reach the store"))?);
         self.connection.store(Some(connection.clone()));
