@@ -1,6 +1,7 @@
 """The same two transactions on other queues, through their Python clients. Each worker has a queue of its own."""
 
 import asyncio
+import atexit
 import uuid
 
 import nats
@@ -55,7 +56,9 @@ class Redis(Rival):
 class Nats(Rival):
     def connect(self, place: str) -> None:
         self.run = asyncio.new_event_loop().run_until_complete
-        self.stream = self.run(nats.connect(f"nats://127.0.0.1:{place}")).jetstream()
+        client = self.run(nats.connect(f"nats://127.0.0.1:{place}"))
+        atexit.register(lambda: self.run(client.close()))
+        self.stream = client.jetstream()
         self.run(self.stream.add_stream(name=self.name, retention=RetentionPolicy.WORK_QUEUE))
         self.subscription = self.run(self.stream.pull_subscribe(self.name, "reader"))
 

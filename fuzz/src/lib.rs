@@ -35,8 +35,7 @@ pub fn trade(broker: &Broker) -> Result<()> {
 /// Uses whatever the store now holds. Errors are fine, and panics are not.
 pub fn rummage(broker: &Broker) {
     let _ = (broker.check(), broker.peek("Billing", 9, true), broker.diagnose(Subject::Everything));
-    let _ = broker.run(|tx| {
-        let messages = tx.receive("Billing", Receive::up_to(9))?;
-        messages.iter().filter_map(Message::dialog).take(1).try_for_each(|dialog| tx.end_conversation(dialog))
-    });
+    let tx = broker.transaction();
+    let messages = tx.receive("Billing", Receive::up_to(9)).unwrap_or_default();
+    let _ = (messages.first().and_then(Message::dialog).map(|dialog| tx.end_conversation(dialog)), tx.commit());
 }
