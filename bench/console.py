@@ -14,7 +14,7 @@ from .driver import drive
 from .queues import Dialogs, shop
 from .scale import BODY
 from .servers import COMMAND
-from .work import Work, heading, row, scratch
+from .work import ROOT, Work, heading, row, scratch
 
 PAGES = [
     "status",
@@ -51,10 +51,9 @@ def main(_only: str) -> None:
             broker.run(lambda tx: tx.send_many(tx.begin_dialog("Billing", "Shop"), [BODY] * 1000))
         command, work = [COMMAND, "--store", str(folder / "store")], Work("send_many", 600_000, 100)
         queue = Dialogs(str(folder / "store"), work)
-        started, status = (
-            milliseconds(partial(subprocess.check_output, [*command, it])) for it in ["--version", "status"]
-        )
-        row("`dialogbroker status`, from the wheel", f"{status:.0f} ms, of which {started:.0f} ms is starting")
+        for origin, program in [("cargo", str(ROOT / "target/release/dialogbroker")), ("the wheel", COMMAND)]:
+            status = milliseconds(partial(subprocess.check_output, [program, *command[1:], "status"]))
+            row(f"`dialogbroker status`, from {origin}", f"{status:.0f} ms")
         shares, slowest = [], 0.0
         for _ in range(5):
             alone = sum(drive(queue, work))
@@ -74,5 +73,6 @@ def main(_only: str) -> None:
                 is_done.set()
                 looking.join()
                 server.terminate()
+        queue.broker.close()
         row("the slowest of the console's requests", f"{slowest:.0f} ms")
         row("throughput with the console open", f"{median(shares):.0%}")

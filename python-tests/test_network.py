@@ -89,6 +89,19 @@ def test_dialogs_are_shared_among_the_copies_of_a_service(stores):
     assert all(bank.stats("Billing").ready in range(2, 80, 2) for bank in banks)
 
 
+def test_a_mirror_is_tried_when_the_first_address_refuses(stores):
+    shop, bank = stores("shop", "bank")
+    introduce(shop=shop, bank=bank)
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        first, mirror = f"127.0.0.1:{refusing.getsockname()[1]}", bank.start_transport("127.0.0.1:0").address
+        broker_id = next(bank.view("databases"))["service_broker_guid"]
+        shop.create_route("bank", f"tcp://{first}", "Billing", broker_id, mirror_address=f"tcp://{mirror}")
+        shop.start_transport()
+        order(shop, "teapot")
+        assert texts(drain(bank, 1)) == ["teapot"]
+
+
 def test_a_message_waits_with_its_reason_until_each_cause_is_fixed(stores):
     shop, bank = stores("shop", "bank")
     address = free_address()

@@ -83,3 +83,13 @@ fn a_store_that_filled_its_disk_takes_sends_again_once_it_is_drained() {
     });
     attempts.enumerate().find(|(number, outcome)| outcome.is_ok() || *number == 999).unwrap().1.unwrap();
 }
+
+#[test]
+fn a_nearly_full_disk_is_diagnosed() {
+    let disk = SimulatedDisk::default();
+    let broker = options().open_on(disk.shared()).unwrap();
+    let codes = || broker.diagnose(Subject::Everything).unwrap().iter().map(|it| it.code).collect::<Vec<_>>();
+    assert!(codes().is_empty());
+    disk.state().capacity = Some(100 << 20);
+    assert_eq!(codes(), ["disk_nearly_full"]);
+}

@@ -10,6 +10,7 @@ mod events;
 mod futures;
 mod groups;
 mod locks;
+mod peers;
 mod poison;
 mod posts;
 mod stores;
