@@ -160,9 +160,10 @@ pub async fn resolve(
     Query(selection): Query<Selection>,
 ) -> Result<Json<()>, Failure> {
     let broker = console.broker_for(&selection);
-    Ok(Json(match &*action {
+    match &*action {
         "retry" => broker.retry([id]).await?,
         "discard" => broker.discard([id]).await?,
         _ => return Err(Error::new(ErrorKind::NotFound, "there is no such action").into()),
-    }))
+    }
+    Ok(Json(()))
 }

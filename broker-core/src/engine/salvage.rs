@@ -91,7 +91,10 @@ impl Rebuilder<'_> {
             let (label, record) = DeadLetter::decode(&row)?;
             return match record.copy(self.remains) {
                 Ok(record) => self.bury(&label, vec![record]),
-                Err(_) => Ok(self.losses.push(format!("dead letter {}", record.header.id))),
+                Err(_) => {
+                    self.losses.push(format!("dead letter {}", record.header.id));
+                    Ok(())
+                }
             };
         }
         if is_in(Space::Chore) {
@@ -114,7 +117,10 @@ impl Rebuilder<'_> {
     }
 
     fn bury(&mut self, label: &DeadLetter, records: Vec<Record>) -> Result<()> {
-        self.change(|change| Ok(change.write_dead_letters(label, records)))
+        self.change(|change| {
+            change.write_dead_letters(label, records);
+            Ok(())
+        })
     }
 
     /// Hands over the intact messages a run at a time, and returns whether that was all of them.
@@ -148,7 +154,8 @@ impl Rebuilder<'_> {
             let is_whole = self.read(&std::mem::take(fifo), &owner, |this, records| {
                 if is_orphan {
                     return this.change(|change| {
-                        Ok(change.bury(&label, envelope.clone(), "its service was lost to damage", records))
+                        change.bury(&label, envelope.clone(), "its service was lost to damage", records);
+                        Ok(())
                     });
                 }
                 fifo.push(records, this.store, &mut this.counters);

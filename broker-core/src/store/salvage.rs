@@ -86,7 +86,7 @@ pub(crate) fn gather(
         let [even, odd] = folder::JOURNALS.map(|name| {
             folder::required(damaged, name, 0).or_else(|error| {
                 losses.push(error.to_string());
-                Ok::<_, io::Error>(workspace.open(name)?)
+                workspace.open(name)
             })
         });
         (journal, _) = recovery::replay(&[even?, odd?], old.mark, |first, last| {

@@ -94,7 +94,8 @@ fn a_wait_for_one_dialog_ends_with_its_reply() {
 
 #[test]
 fn a_wait_fails_when_its_queue_is_switched_off_or_dropped_or_its_broker_closed() {
-    let interruptions: [(fn(&Broker) -> Result<()>, _, _); 3] = [
+    type Interruption = fn(&Broker) -> Result<()>;
+    let interruptions: [(Interruption, _, _); 3] = [
         (|broker| broker.alter_queue(QueueSpec::new("Spare").enabled(false)), ErrorKind::QueueDisabled, Some(9617)),
         (|broker| broker.drop_queue("Spare"), ErrorKind::NotFound, Some(208)),
         (Broker::close, ErrorKind::Closed, None),
