@@ -38,7 +38,8 @@ generated: .venv/tools
 
 # `make bench ONLY="throughput latency"` runs some sections, and `ONLY=throughput:posts` some rows of one.
 bench: .venv/wheel-release library
-	cargo build --locked --release -p broker-bench -p broker-cli
+	cargo build --locked --release -p broker-bench
+	cargo build --locked --release -p broker-cli
 	$(CC) -O2 -pthread -Iinclude bench/c/driver.c -Ltarget/release -ldialogbroker -Wl,-rpath,$(CURDIR)/target/release -o target/release/c-driver
 	dotnet build bench/dotnet --configuration Release --disable-build-servers --verbosity quiet --output target/release/dotnet-driver
 	$(VENV)/pip install --quiet --requirement bench/requirements.txt
