@@ -143,7 +143,7 @@ impl Stream {
             }
         }
         self.length -= to.position - self.start.position;
-        (self.start, self.bytes) = (to, self.bytes - bytes);
+        (self.start, self.bytes) = (to, self.bytes.saturating_sub(bytes));
         self.strikes.retain(|&(end, _)| end > to.position);
     }
 }

@@ -42,17 +42,17 @@ fn a_newer_format_is_refused_by_name() {
 #[test]
 fn a_flipped_bit_in_a_stored_body_is_reported_and_never_returned() {
     let shop = shop();
-    // Large enough to have a page of its own, which opening does not read.
-    shop.order(&[&"pay 100 to ada".repeat(1000)]);
+    shop.order(&["pay 100 to ada"]);
     shop.close().unwrap();
     let path = shop.folder.path().join("store/data");
     let mut data = fs::read(&path).unwrap();
     let offset = data.windows(7).position(|window| window == b"pay 100").unwrap();
     data[offset + 4] ^= 8;
     fs::write(&path, data).unwrap();
-    let broker = Broker::open(shop.folder.path().join("store")).unwrap();
-    fails(broker.run(|tx| tx.receive("Billing", all())), ErrorKind::CorruptStore, None);
-    fails(broker.check(), ErrorKind::CorruptStore, None);
+    // Opening may itself read the page.
+    let open = || Broker::open(shop.folder.path().join("store"));
+    fails(open().and_then(|broker| broker.run(|tx| tx.receive("Billing", all()))), ErrorKind::CorruptStore, None);
+    fails(open().and_then(|broker| broker.check()), ErrorKind::CorruptStore, None);
 }
 
 #[cfg(unix)]
