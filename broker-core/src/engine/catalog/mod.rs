@@ -120,8 +120,13 @@ macro_rules! tables {
 
             fn insert_stored(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
                 match key.get(1) {
-                    None => self.last_id = keys::decode(value)?,
-                    $(Some($tag) => self.insert::<$type>(keys::decode(value)?),)+
+                    None => self.last_id = self.last_id.max(keys::decode(value)?),
+                    $(Some($tag) => {
+                        let entry: Entry<$type> = keys::decode(value)?;
+                        // A salvaged store may have lost the row that counts them.
+                        self.last_id = self.last_id.max(entry.id);
+                        self.insert(entry);
+                    })+
                     Some(_) => return Err(keys::damaged("the catalog")),
                 }
                 Ok(())
