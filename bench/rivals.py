@@ -1,5 +1,6 @@
 """The same two transactions on other queues, through their Python clients. Each worker has a queue of its own."""
 
+import abc
 import asyncio
 import atexit
 import uuid
@@ -14,13 +15,13 @@ from .queues import Queue
 from .work import Work
 
 
-class Rival:
+class Rival(abc.ABC):
     def __init__(self, path: str, work: Work) -> None:
         self.name, self.bodies = uuid.uuid4().hex, [b"x" * work.size] * work.batch
         self.connect(path)
 
-    def connect(self, place: str) -> None:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def connect(self, place: str) -> None: ...
 
 
 class Huey(Rival):
