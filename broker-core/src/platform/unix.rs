@@ -36,6 +36,14 @@ pub(crate) fn open_file(folder: &Path, name: &str) -> io::Result<Private<File>> 
     }
 }
 
+pub(crate) fn open_direct(path: &Path) -> io::Result<Private<File>> {
+    let flags = cfg_select! {
+        target_os = "linux" => { libc::O_DIRECT }
+        _ => { 0 }
+    };
+    Private::new(|| OpenOptions::new().read(true).write(true).custom_flags(flags).open(path))
+}
+
 /// What the owner of a store locks. The folder itself cannot be deleted from under a store that is in use.
 pub(crate) fn open_lock(folder: &Path) -> io::Result<Private<File>> {
     Private::new(|| File::open(folder))

@@ -38,6 +38,10 @@ pub(crate) fn open_file(folder: &Path, name: &str) -> io::Result<Private<File>> 
     OpenOptions::new().read(true).write(true).create(true).truncate(false).open(folder.join(name)).map(Private)
 }
 
+pub(crate) fn open_direct(_: &Path) -> io::Result<Private<File>> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub(crate) fn open_lock(folder: &Path) -> io::Result<Private<File>> {
     open_file(folder, "lock")
 }

@@ -7,6 +7,7 @@ use std::ops::DerefMut;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::blocks::BLOCK_BYTES;
 use crate::model::{Result, ensure, error};
 use crate::platform::{self, Private};
 
@@ -19,6 +20,10 @@ pub trait Disk: Debug + Send + Sync {
     fn names(&self) -> io::Result<Vec<String>>;
     /// Opens a file, creating it if there is none.
     fn open(&self, name: &str) -> io::Result<Arc<dyn DiskFile>>;
+    /// Opens a file that exists, to write whole blocks of 4 KiB from aligned memory, past any cache.
+    fn open_direct(&self, name: &str) -> io::Result<Arc<dyn DiskFile>> {
+        self.open(name)
+    }
     /// Renames a file, replacing any other of that name in one step.
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
     /// Removes a file.
@@ -100,6 +105,13 @@ impl Disk for RealDisk {
 
     fn open(&self, name: &str) -> io::Result<Arc<dyn DiskFile>> {
         Ok(Arc::new(platform::open_file(&self.0, name)?))
+    }
+
+    fn open_direct(&self, name: &str) -> io::Result<Arc<dyn DiskFile>> {
+        let mut block = memmap2::MmapMut::map_anon(BLOCK_BYTES)?;
+        // A file system may have no direct access, or want larger blocks for it.
+        let direct = platform::open_direct(&self.0.join(name)).ok().filter(|file| file.read_at(0, &mut block).is_ok());
+        direct.map_or_else(|| self.open(name), |file| Ok(Arc::new(file)))
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {

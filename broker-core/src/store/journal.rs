@@ -3,11 +3,13 @@
 //! A record is a header and the puts and deletes of the commits that share one write.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Buf;
+use smallvec::SmallVec;
 
-use super::{DiskFile, Lsn};
+use super::blocks::Blocks;
+use super::{Disk, DiskFile, Lsn, folder};
 
 /// Salt, first commit, last commit, last commit known to be flushed, length, checksum.
 const HEADER_BYTES: usize = 5 * 8 + 4;
@@ -22,11 +24,7 @@ pub(super) fn salt(nonce: u64, epoch: u64) -> u64 {
     siphasher::sip::SipHasher13::new_with_keys(nonce, epoch).hash(&[])
 }
 
-pub(super) fn encoded_size(key: &[u8], value: Option<&[u8]>) -> usize {
-    2 + 4 + key.len() + value.map_or(0, <[u8]>::len)
-}
-
-pub(super) fn encode(record: &mut Vec<u8>, key: &[u8], value: Option<&[u8]>) {
+fn encode(record: &mut Vec<u8>, key: &[u8], value: Option<&[u8]>) {
     record.extend_from_slice(&(key.len() as u16).to_le_bytes());
     record.extend_from_slice(&value.map_or(DELETE, |value| value.len() as u32).to_le_bytes());
     record.extend_from_slice(key);
@@ -81,7 +79,6 @@ pub(super) fn records(file: &[u8], salt: u64) -> impl Iterator<Item = Record<'_>
 }
 
 struct Pending {
-    file: Arc<dyn DiskFile>,
     epoch: u64,
     offset: u64,
     salt: u64,
@@ -92,47 +89,67 @@ struct Pending {
 
 /// Records on their way to the disk.
 pub(crate) struct Unwritten {
-    records: Vec<Pending>,
-    to_flush: [Option<Arc<dyn DiskFile>>; 2],
+    records: SmallVec<[Pending; 1]>,
+    writer: Arc<Writer>,
+    /// Whether each file is to be flushed.
+    flushes: [bool; 2],
 }
 
 impl Unwritten {
     /// `flushed` is the last commit known to be on disk. Each record vouches for it.
     pub fn write(&mut self, flushed: Lsn) -> io::Result<()> {
+        let Writer { cached, direct, blocks } = &*self.writer;
+        let mut blocks = blocks.lock().unwrap_or_else(PoisonError::into_inner);
         for record in &mut self.records {
             let (header, writes) = record.bytes.split_at_mut(HEADER_BYTES);
             let fields = [record.salt, record.first, record.last, flushed, writes.len() as u64];
             header[..HEADER_BYTES - 4].copy_from_slice(fields.map(u64::to_le_bytes).as_flattened());
             let sum = checksum(header, writes);
             header[HEADER_BYTES - 4..].copy_from_slice(&sum.to_le_bytes());
-            record.file.write_at(record.offset, &record.bytes)?;
+            let turn = turn(record.epoch);
+            blocks.append(&*if self.flushes[turn] { direct } else { cached }[turn], record.offset, &record.bytes)?;
         }
-        self.to_flush.iter().flatten().try_for_each(|file| file.flush())
+        cached.iter().zip(self.flushes).filter(|(_, is_due)| *is_due).try_for_each(|(file, _)| file.flush())
     }
 }
 
+/// The two files, each opened twice. What is flushed at once gains nothing from the system's cache, and pays for it.
+struct Writer {
+    cached: [Arc<dyn DiskFile>; 2],
+    direct: [Arc<dyn DiskFile>; 2],
+    blocks: Mutex<Blocks>,
+}
+
+/// The file that an epoch uses.
+pub(super) fn turn(epoch: u64) -> usize {
+    (epoch % 2) as usize
+}
+
 struct File {
-    file: Arc<dyn DiskFile>,
     capacity: u64,
     unflushed: bool,
 }
 
 pub(super) struct Journal {
+    writer: Arc<Writer>,
     files: [File; 2],
     nonce: u64,
     epoch: u64,
-    /// Where the next byte goes in this epoch's file.
+    /// Where the next commit goes in this epoch's file.
     used: u64,
-    pending: Vec<Pending>,
+    pending: SmallVec<[Pending; 1]>,
     spare: Vec<u8>,
 }
 
 impl Journal {
-    pub fn new(files: [Arc<dyn DiskFile>; 2], nonce: u64, epoch: u64) -> io::Result<Self> {
+    pub fn new(disk: &dyn Disk, cached: [Arc<dyn DiskFile>; 2], nonce: u64, epoch: u64) -> io::Result<Self> {
         // A crash may have left part of the last growth step, which is written again.
-        let [even, odd] = files
-            .map(|file| file.size().map(|size| File { file, capacity: size - size % GROWTH_BYTES, unflushed: false }));
-        Ok(Self { files: [even?, odd?], nonce, epoch, used: 0, pending: Vec::new(), spare: Vec::new() })
+        let [even, odd] = cached
+            .each_ref()
+            .map(|file| file.size().map(|size| File { capacity: size - size % GROWTH_BYTES, unflushed: false }));
+        let direct = [disk.open_direct(folder::JOURNALS[0])?, disk.open_direct(folder::JOURNALS[1])?];
+        let writer = Arc::new(Writer { cached, direct, blocks: Blocks::new()?.into() });
+        Ok(Self { writer, files: [even?, odd?], nonce, epoch, used: 0, pending: SmallVec::new(), spare: Vec::new() })
     }
 
     pub fn used(&self) -> u64 {
@@ -145,40 +162,52 @@ impl Journal {
 
     /// The size of the file in use.
     pub fn room(&self) -> u64 {
-        self.files[(self.epoch % 2) as usize].capacity
+        self.files[turn(self.epoch)].capacity
     }
 
-    fn file(&mut self, epoch: u64) -> &mut File {
-        &mut self.files[(epoch % 2) as usize]
+    /// Adds a put or a delete to commit `lsn`, which is then either [accepted](Self::accept) or [undone](Self::undo).
+    pub fn add(&mut self, lsn: Lsn, key: &[u8], value: Option<&[u8]>) {
+        if self.pending.last().is_none_or(|record| record.epoch != self.epoch) {
+            let mut bytes = std::mem::take(&mut self.spare);
+            bytes.resize(HEADER_BYTES, 0);
+            let (epoch, offset) = (self.epoch, self.used);
+            self.pending.push(Pending { epoch, offset, salt: salt(self.nonce, epoch), first: lsn, last: lsn, bytes });
+        }
+        self.pending.last_mut().into_iter().for_each(|record| encode(&mut record.bytes, key, value));
     }
 
-    /// Makes sure that the disk has room for a commit, so that a full disk is met before the commit is accepted.
-    pub fn reserve(&mut self, size: usize) -> io::Result<()> {
-        let needed = self.used + (HEADER_BYTES + size) as u64;
-        let file = self.file(self.epoch);
-        if needed > file.capacity {
-            let wanted = needed.next_multiple_of(GROWTH_BYTES).max(file.capacity + file.capacity.min(MAX_GROWTH_BYTES));
-            if let Err(error) = write_zeros(&*file.file, file.capacity, wanted) {
-                file.file.resize(file.capacity)?;
+    /// The bytes that have been added since the last commit.
+    pub fn added(&self) -> u64 {
+        let record = self.pending.last().filter(|record| record.epoch == self.epoch);
+        record.map_or(0, |record| record.offset + record.bytes.len() as u64 - self.used)
+    }
+
+    /// Makes sure that the disk has room for them, so that a full disk is met before the commit is accepted.
+    pub fn reserve(&mut self) -> io::Result<()> {
+        let needed = self.used + self.added();
+        let (file, capacity) = (&*self.writer.cached[turn(self.epoch)], &mut self.files[turn(self.epoch)].capacity);
+        if needed > *capacity {
+            let wanted = needed.next_multiple_of(GROWTH_BYTES).max(*capacity + MAX_GROWTH_BYTES.min(*capacity));
+            if let Err(error) = write_zeros(file, *capacity, wanted) {
+                file.resize(*capacity)?;
                 return Err(error);
             }
-            file.capacity = wanted;
+            *capacity = wanted;
         }
         Ok(())
     }
 
-    /// The buffer to which commit `lsn` adds its `size` bytes.
-    pub fn append(&mut self, lsn: Lsn, size: usize) -> &mut Vec<u8> {
-        let record = self.pending.pop_if(|record| record.epoch == self.epoch).unwrap_or_else(|| {
-            let mut bytes = std::mem::take(&mut self.spare);
-            bytes.resize(HEADER_BYTES, 0);
-            let (epoch, offset, file) = (self.epoch, self.used, self.file(self.epoch).file.clone());
-            Pending { file, epoch, offset, salt: salt(self.nonce, epoch), first: lsn, last: lsn, bytes }
-        });
-        self.used = record.offset + (record.bytes.len() + size) as u64;
-        let record = self.pending.push_mut(Pending { last: lsn, ..record });
-        record.bytes.reserve(size);
-        &mut record.bytes
+    pub fn accept(&mut self, lsn: Lsn) {
+        self.used += self.added();
+        self.pending.last_mut().into_iter().for_each(|record| record.last = lsn);
+    }
+
+    pub fn undo(&mut self) {
+        let Some(record) = self.pending.last_mut().filter(|record| record.epoch == self.epoch) else { return };
+        record.bytes.truncate((self.used - record.offset) as usize);
+        if record.bytes.is_empty() {
+            self.pending.pop();
+        }
     }
 
     /// Starts the next epoch in the other file, whose own commits must be checkpointed by now.
@@ -191,10 +220,10 @@ impl Journal {
     /// Gives back what a large commit added to the file that is not in use.
     pub fn trim_idle_file(&mut self, usual: u64) {
         let usual = usual.next_multiple_of(GROWTH_BYTES) + MAX_GROWTH_BYTES;
-        let file = self.file(self.epoch + 1);
-        if file.capacity > usual {
-            file.capacity = usual;
-            if let Err(error) = file.file.resize(usual) {
+        let idle = turn(self.epoch + 1);
+        if self.files[idle].capacity > usual {
+            self.files[idle].capacity = usual;
+            if let Err(error) = self.writer.cached[idle].resize(usual) {
                 tracing::warn!("could not shrink the journal: {error}");
             }
         }
@@ -203,11 +232,10 @@ impl Journal {
     pub fn take_unwritten(&mut self, flush: bool) -> Unwritten {
         let records = std::mem::take(&mut self.pending);
         for record in &records {
-            self.file(record.epoch).unflushed = true;
+            self.files[turn(record.epoch)].unflushed = true;
         }
-        let to_flush =
-            self.files.each_mut().map(|file| (flush && std::mem::take(&mut file.unflushed)).then(|| file.file.clone()));
-        Unwritten { records, to_flush }
+        let flushes = self.files.each_mut().map(|file| flush && std::mem::take(&mut file.unflushed));
+        Unwritten { records, writer: self.writer.clone(), flushes }
     }
 
     pub fn recycle(&mut self, mut written: Unwritten) {

@@ -3,24 +3,36 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
-use smallvec::SmallVec;
+const SHORT_BYTES: usize = 32;
 
 /// The key of a row. Its first byte picks one of [`Key::SPACES`] spaces, and no scan leaves its space.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Key(SmallVec<[u8; 32]>);
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Key {
+    /// Padded with zeros, so that two of them compare as a few integers. Finding rows is mostly that.
+    Short([u8; SHORT_BYTES], usize),
+    Long(Vec<u8>),
+}
 
 impl Key {
     pub const SPACES: usize = 16;
 
+    #[inline]
     pub fn new(bytes: &[u8]) -> Self {
-        Self(SmallVec::from_slice(bytes))
+        Self::Short([0; _], 0).and(bytes)
     }
 
     #[must_use]
     #[inline]
     pub fn and(mut self, bytes: impl AsRef<[u8]>) -> Self {
-        self.0.extend_from_slice(bytes.as_ref());
-        self
+        let bytes = bytes.as_ref();
+        match &mut self {
+            Self::Short(padded, length) if *length + bytes.len() <= SHORT_BYTES => {
+                padded[*length..][..bytes.len()].copy_from_slice(bytes);
+                *length += bytes.len();
+                self
+            }
+            _ => Self::Long([&self, bytes].concat()),
+        }
     }
 
     /// The least key that is greater than this one.
@@ -30,18 +42,15 @@ impl Key {
     }
 }
 
-// The derived version copies byte by byte.
-impl Clone for Key {
-    fn clone(&self) -> Self {
-        Self::new(self)
-    }
-}
-
 impl Deref for Key {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
-        &self.0
+        match self {
+            Self::Short(padded, length) => &padded[..*length],
+            Self::Long(bytes) => bytes,
+        }
     }
 }
 
@@ -64,17 +73,15 @@ impl PartialOrd for Key {
 }
 
 impl Ord for Key {
-    /// The order of the bytes. Comparing eight at a time in line is faster on short keys than calling `memcmp`.
+    /// The order of the bytes.
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let (mut left, mut right) = (&**self, &**other);
-        while let (Some((a, left_rest)), Some((b, right_rest))) = (left.split_first_chunk(), right.split_first_chunk())
-        {
-            if a != b {
-                return u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b));
-            }
-            (left, right) = (left_rest, right_rest);
+        let (Self::Short(left, left_length), Self::Short(right, right_length)) = (self, other) else {
+            return (**self).cmp(other);
+        };
+        match left.as_chunks().0.iter().zip(right.as_chunks().0).find(|(left, right)| left != right) {
+            Some((&left, &right)) => u64::from_be_bytes(left).cmp(&u64::from_be_bytes(right)),
+            None => left_length.cmp(right_length),
         }
-        left.iter().cmp(right)
     }
 }

@@ -1,6 +1,7 @@
 //! An ordered byte map that commits through a journal and checkpoints into redb. It knows nothing of dialogs.
 
 mod base;
+mod blocks;
 mod checkpoint;
 mod disk;
 mod folder;
@@ -36,16 +37,11 @@ use space::Space;
 /// The number of a commit. They run without gaps for the life of a store.
 pub(crate) type Lsn = u64;
 
-struct Write {
-    key: Key,
-    value: Option<Bytes>,
-    replaced: Option<Entry>,
-}
-
 /// The one writer of a store. Writes show in its reads at once, and stand or fall together.
 pub(crate) struct Store {
     layers: Layers,
-    batch: Vec<Write>,
+    /// Each write since the last commit, with the entry that it replaced.
+    batch: Vec<(Key, Option<Entry>)>,
     lsn: Lsn,
     journal: Journal,
     space: Arc<Space>,
@@ -83,14 +79,16 @@ impl Store {
     }
 
     fn write(&mut self, key: Key, value: Option<Bytes>, may_exist: bool) {
-        let replaced = self.layers.active.write(&key, value.clone(), may_exist, self.lsn + 1);
-        self.batch.push(Write { key, value, replaced });
+        self.journal.add(self.lsn + 1, &key, value.as_deref());
+        let replaced = self.layers.active.write(&key, value, may_exist, self.lsn + 1);
+        self.batch.push((key, replaced));
     }
 
     /// Takes back every write since the last commit.
     pub fn undo(&mut self) {
-        for write in self.batch.drain(..).rev() {
-            self.layers.active.restore(write.key, write.replaced);
+        self.journal.undo();
+        for (key, replaced) in self.batch.drain(..).rev() {
+            self.layers.active.restore(key, replaced);
         }
     }
 
@@ -100,18 +98,15 @@ impl Store {
         if self.batch.is_empty() {
             return Ok(());
         }
-        let size = self.batch.iter().map(|write| journal::encoded_size(&write.key, write.value.as_deref())).sum();
-        if let Err(error) = self.make_room(size, grows) {
+        if let Err(error) = self.make_room(grows) {
             self.undo();
             // A checkpoint frees a journal file for reuse.
             self.freeze();
             return Err(error);
         }
         self.lsn += 1;
-        let record = self.journal.append(self.lsn, size);
-        for write in self.batch.drain(..) {
-            journal::encode(record, &write.key, write.value.as_deref());
-        }
+        self.journal.accept(self.lsn);
+        self.batch.clear();
         self.batch.shrink_to(4096);
         if self.fullness() >= 1 {
             self.freeze();
@@ -119,12 +114,12 @@ impl Store {
         Ok(())
     }
 
-    fn make_room(&mut self, size: usize, grows: bool) -> Result<()> {
+    fn make_room(&mut self, grows: bool) -> Result<()> {
         if grows {
-            self.space.admit(size as u64, self.layers.unsaved_bytes(), self.journal.capacity())?;
+            self.space.admit(self.journal.added(), self.layers.unsaved_bytes(), self.journal.capacity())?;
         }
-        self.journal.reserve(size).or_else(|error| {
-            if self.space.release_for(&error) && !grows { self.journal.reserve(size) } else { Err(error) }
+        self.journal.reserve().or_else(|error| {
+            if self.space.release_for(&error) && !grows { self.journal.reserve() } else { Err(error) }
         })?;
         Ok(())
     }

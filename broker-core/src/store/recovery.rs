@@ -39,7 +39,7 @@ pub(crate) fn open(disk: Arc<dyn Disk>, nonce: u64, checkpoint_bytes: u64) -> Re
         layers: Layers { active: Overlay::default(), frozen: None, base: base.snapshot()? },
         batch: Vec::new(),
         lsn,
-        journal: Journal::new(files, nonce, mark.epoch)?,
+        journal: Journal::new(&*disk, files, nonce, mark.epoch)?,
         space: space.clone(),
         checkpoint_bytes,
         checkpoint: None,
@@ -56,7 +56,7 @@ pub(super) fn replay(
     let mut overlay = Overlay::default();
     let mut lsn = mark.lsn;
     for epoch in [mark.epoch, mark.epoch + 1] {
-        let file = &files[(epoch % 2) as usize];
+        let file = &files[journal::turn(epoch)];
         let mut contents = vec![0; file.size()? as usize];
         file.read_at(0, &mut contents)?;
         for record in journal::records(&contents, journal::salt(mark.nonce, epoch)) {
