@@ -49,6 +49,7 @@ pub struct Async;
 impl Mode for Blocking {
     type Output<T> = Result<T>;
 
+    #[inline(always)]
     fn run<T>(future: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
         block_on(future)
     }
@@ -57,6 +58,7 @@ impl Mode for Blocking {
 impl Mode for Async {
     type Output<T> = Call<T>;
 
+    #[inline(always)]
     fn run<T>(future: impl Future<Output = Result<T>> + Send + 'static) -> Call<T> {
         Call::new(future)
     }
@@ -71,6 +73,7 @@ pub struct Call<T>(BoxFuture<'static, Result<T>>);
 
 impl<T> Call<T> {
     /// Wraps a future that is made of calls.
+    #[inline(always)]
     pub fn new(future: impl Future<Output = Result<T>> + Send + 'static) -> Self {
         Self(Box::pin(future))
     }

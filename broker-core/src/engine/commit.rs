@@ -127,7 +127,8 @@ impl Engine {
 
     /// Finishes the commits that are now as durable as they asked to be: frees their locks and announces their messages.
     pub fn settle(&mut self, written: Lsn, flushed: Lsn) {
-        for commit in std::mem::take(&mut self.unsettled) {
+        for _ in 0..self.unsettled.len() {
+            let Some(commit) = self.unsettled.pop_front() else { break };
             if commit.lsn > if commit.durability == Durability::Full { flushed } else { written } {
                 self.unsettled.push_back(commit);
                 continue;

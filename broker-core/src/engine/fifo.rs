@@ -57,6 +57,7 @@ impl Record {
         }
     }
 
+    #[inline]
     pub fn into_parts(self, rows: &Layers) -> Result<(Header, Bytes)> {
         let body = if self.blob.is_some() { self.body(rows)? } else { self.inline };
         Ok((self.header, body))
@@ -74,6 +75,7 @@ impl Record {
         }
     }
 
+    #[inline]
     pub fn write_to(mut self, buffer: &mut Vec<u8>, store: &mut Store, counters: &mut Counters) {
         if self.inline.len() > INLINE_BODY_BYTES {
             let id = *self.blob.insert(counters.next_row());
@@ -84,6 +86,7 @@ impl Record {
     }
 
     /// The record at `offset` without its body, and where that body lies.
+    #[inline(always)]
     fn read_header(bytes: &[u8], offset: usize) -> Result<(Self, std::ops::Range<usize>)> {
         let damaged = || keys::damaged("a message");
         let rest = bytes.get(offset..).ok_or_else(damaged)?;
@@ -222,15 +225,26 @@ impl Fifo {
         }
     }
 
-    /// Reads from `from`, or from the start.
-    pub fn reader(&self, from: Option<Cursor>) -> Reader {
+    /// `from`, or else the start, and the position after the last message.
+    fn bounds(&self, from: Option<Cursor>) -> (Cursor, u64) {
         let start = self.start().unwrap_or_default();
         // A cursor that a purge has overtaken is no place to read from. Its transaction will abort.
         let cursor = from.filter(|from| from.stream == start.stream && from.position >= start.position);
-        let cursor = cursor.unwrap_or(start);
+        (cursor.unwrap_or(start), start.position.saturating_add(self.len()))
+    }
+
+    /// How many messages a reader would find.
+    pub fn left_from(&self, from: Option<Cursor>) -> u64 {
+        let (cursor, end) = self.bounds(from);
+        end.saturating_sub(cursor.position)
+    }
+
+    /// Reads from `from`, or from the start.
+    pub fn reader(&self, from: Option<Cursor>) -> Reader {
+        let (cursor, end) = self.bounds(from);
         let (run, lsn) =
             self.0.as_ref().filter(|_| cursor.run == 0).and_then(|stream| stream.first_run.clone()).unzip();
-        Reader { cursor, end: start.position + self.len(), run, lsn: lsn.unwrap_or_default() }
+        Reader { cursor, end, run, lsn: lsn.unwrap_or_default() }
     }
 
     /// For a damaged store: each run's messages that can be read, with their bodies.
@@ -334,26 +348,26 @@ impl Reader {
         self.cursor.position >= self.end
     }
 
+    #[inline(always)]
     pub fn next(&mut self, rows: &Layers) -> Result<Option<Record>> {
         if self.is_finished() {
             return Ok(None);
         }
-        let run = match self.run.take() {
+        let run = match &mut self.run {
             Some(run) => run,
-            None => {
+            unread => {
                 let found = rows.get_with_lsn(&keys::run(self.cursor.stream, self.cursor.run))?;
                 let (run, lsn) = found.ok_or_else(|| keys::damaged("a run of messages"))?;
                 self.lsn = self.lsn.max(lsn);
-                run
+                unread.insert(run)
             }
         };
-        let (mut record, body) = Record::read_header(&run, self.cursor.offset)?;
+        let (mut record, body) = Record::read_header(run, self.cursor.offset)?;
         self.cursor.position += 1;
         self.cursor.offset = body.end;
         record.inline = run.slice(body);
-        if self.cursor.offset < run.len() {
-            self.run = Some(run);
-        } else {
+        if self.cursor.offset >= run.len() {
+            self.run = None;
             self.cursor = Cursor { run: self.cursor.run + 1, offset: 0, ..self.cursor };
         }
         Ok(Some(record))

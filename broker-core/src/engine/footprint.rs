@@ -1,6 +1,7 @@
 //! The index rows that a lane implies. They are derived, never edited, so they cannot drift from it.
 
 use bytes::Bytes;
+use smallvec::SmallVec;
 use uuid::Uuid;
 
 use super::catalog::Id;
@@ -24,31 +25,38 @@ pub(super) enum Pointer {
     Outbound(Uuid, u8),
 }
 
-/// Each index has its own place, so that two footprints compare place by place.
-pub(super) type Footprint = [Option<Pointer>; 8];
+/// Most lanes are in one index at most. The ready index comes first.
+pub(super) type Footprint = SmallVec<[Pointer; 1]>;
 
 pub(super) fn footprint(lane: &Lane) -> Footprint {
-    let ready = lane.ready_head().map(|head| (lane.rank(head.order), head.enqueued_at));
-    let is_in_transit =
-        !lane.outbox.is_empty() && lane.parking.as_ref().is_some_and(|it| it.number == Parking::IN_TRANSIT);
-    let is_resting =
-        lane.hold.is_some() || !lane.delayed.is_empty() || lane.retained.iter().any(|fifo| !fifo.is_empty());
-    [
-        ready.map(|(rank, since)| Pointer::Ready(rank, Ready { lane: lane.id, group: lane.group(), since })),
-        lane.shared_group.map(Pointer::Member),
-        lane.shared_group.zip(ready).map(|(group, (rank, _))| Pointer::ReadyMember(group, rank)),
-        lane.deadline().map(Pointer::Deadline),
-        (!lane.outbox.is_empty()).then_some(Pointer::Parked),
-        is_resting.then_some(Pointer::Resting),
-        match lane.hold.as_deref() {
-            Some(Hold::Quarantine { message, .. }) => Some(Pointer::Quarantined(*message)),
-            _ => None,
-        },
-        is_in_transit
-            .then(|| lane.destination().zip(lane.remote.as_ref()))
-            .flatten()
-            .map(|(to, remote)| Pointer::Outbound(to, remote.level)),
-    ]
+    let mut pointers = Footprint::new();
+    if let Some(head) = lane.ready_head() {
+        let rank = lane.rank(head.order);
+        pointers.push(Pointer::Ready(rank, Ready { lane: lane.id, group: lane.group(), since: head.enqueued_at }));
+        if let Some(group) = lane.shared_group {
+            pointers.push(Pointer::ReadyMember(group, rank));
+        }
+    }
+    if let Some(group) = lane.shared_group {
+        pointers.push(Pointer::Member(group));
+    }
+    if let Some(due) = lane.deadline() {
+        pointers.push(Pointer::Deadline(due));
+    }
+    if lane.hold.is_some() || !lane.delayed.is_empty() || lane.retained.iter().any(|fifo| !fifo.is_empty()) {
+        pointers.push(Pointer::Resting);
+    }
+    if let Some(Hold::Quarantine { message, .. }) = lane.hold.as_deref() {
+        pointers.push(Pointer::Quarantined(*message));
+    }
+    if !lane.outbox.is_empty() {
+        pointers.push(Pointer::Parked);
+        if lane.parking.as_ref().is_some_and(|parking| parking.number == Parking::IN_TRANSIT) {
+            pointers
+                .extend(lane.destination().zip(lane.remote.as_ref()).map(|(to, far)| Pointer::Outbound(to, far.level)));
+        }
+    }
+    pointers
 }
 
 impl Pointer {

@@ -31,10 +31,12 @@ pub(super) enum Space {
 }
 
 impl Space {
+    #[inline]
     pub fn key(self) -> Key {
         Key::new(&[self as u8])
     }
 
+    #[inline]
     pub fn of(self, id: Id) -> Key {
         self.key().and(id.to_be_bytes())
     }
@@ -137,18 +139,19 @@ pub(super) fn damaged(what: &str) -> Error {
 }
 
 pub(super) fn append(buffer: &mut Vec<u8>, value: &impl Serialize) {
-    postcard::to_io(value, buffer).expect("our types always encode, and a Vec takes any write");
+    with_encoded::<128, _>(value, |encoded| buffer.extend_from_slice(encoded));
 }
 
 pub(super) fn encode(value: &impl Serialize) -> Bytes {
-    let mut small = [0; 256];
-    match postcard::to_slice(value, &mut small) {
-        Ok(encoded) => Bytes::copy_from_slice(encoded),
-        Err(_) => {
-            let mut large = Vec::new();
-            append(&mut large, value);
-            large.into_boxed_slice().into()
-        }
+    with_encoded::<1024, _>(value, Bytes::copy_from_slice)
+}
+
+/// Encoding into the stack is much the faster, and takes a value of up to `USUAL` bytes.
+#[inline]
+fn with_encoded<const USUAL: usize, T>(value: &impl Serialize, then: impl FnOnce(&[u8]) -> T) -> T {
+    match postcard::to_slice(value, &mut [0; USUAL]) {
+        Ok(encoded) => then(encoded),
+        Err(_) => then(&postcard::to_stdvec(value).expect("our types always encode")),
     }
 }
 

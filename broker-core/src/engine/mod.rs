@@ -13,6 +13,7 @@ mod locks;
 mod monitor;
 mod network;
 mod reading;
+mod recent;
 mod salvage;
 mod traffic;
 mod transaction;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 use uuid::Uuid;
 
 pub(crate) use held::HELD_BYTES;
@@ -44,6 +46,7 @@ use keys::Space;
 use lane::Tally;
 use locks::Locks;
 use monitor::Monitor;
+use recent::Recent;
 use transaction::Transaction;
 use waiters::Waiters;
 use window::Window;
@@ -94,7 +97,7 @@ struct Unsettled {
     durability: Durability,
     /// Keeps its locks until then.
     tx: Option<TxId>,
-    arrivals: Vec<Arrival>,
+    arrivals: SmallVec<[Arrival; 1]>,
 }
 
 pub(crate) struct Engine {
@@ -105,6 +108,7 @@ pub(crate) struct Engine {
     ids: IdSource,
     counters: Counters,
     tallies: HashMap<Id, Tally>,
+    recent: Recent,
     in_flight: HashMap<Id, u64>,
     traffic: HashMap<Id, [traffic::Meter; 2]>,
     windows: HashMap<Id, Window>,
@@ -137,6 +141,7 @@ impl Engine {
             ids: IdSource::new(seed),
             counters: keys::load(rows, &Space::Counters.key())?.unwrap_or_default(),
             tallies,
+            recent: Recent::default(),
             in_flight: HashMap::default(),
             traffic: HashMap::default(),
             windows: HashMap::default(),
@@ -162,11 +167,12 @@ impl Engine {
         Ok(engine)
     }
 
+    /// Most steps do not need the time, which costs as much to read as they take.
     pub fn execute(
         &mut self,
         session: &Session,
         request: &mut Request,
-        now: Timestamp,
+        clock: &dyn Fn() -> Timestamp,
         waker: &Waker,
     ) -> Result<Answer, Stall> {
         self.permit(session, request)?;
@@ -180,13 +186,15 @@ impl Engine {
                     None => return Err(unknown_transaction().into()),
                 };
                 (*first, transaction.last_step) = (false, *number);
-                return self.step(transaction, &request.database, step, now, waker);
+                return self.step(transaction, &request.database, step, clock, waker);
             }
-            Action::Look { tx, query } => return Ok(self.look(tx.as_ref().map(id), &request.database, query, now)?),
-            Action::Commit { tx, receipt } => return Ok(self.commit(id(tx), session, *receipt, now)?),
+            Action::Look { tx, query } => {
+                return Ok(self.look(tx.as_ref().map(id), &request.database, query, clock())?);
+            }
+            Action::Commit { tx, receipt } => return Ok(self.commit(id(tx), session, *receipt, clock())?),
             Action::Rollback { tx, failure } => {
                 let before = self.store.lsn();
-                self.roll_back(id(tx), failure.as_ref(), now)?;
+                self.roll_back(id(tx), failure.as_ref(), clock())?;
                 let shows = if self.store.lsn() > before { self.store.lsn() } else { 0 };
                 return Ok(Answer { reply: Reply::DONE, shows });
             }
@@ -197,9 +205,11 @@ impl Engine {
             Action::Receipt { session, slot, tx } => Reply::Flag(self.has_receipt(*session, *slot, *tx)?),
             Action::Purge { what, progress } => {
                 let database = self.catalog.database(&request.database)?.id;
-                Reply::Purged(self.change(now, false, |change| change.purge(database, what, progress.clone()))?.into())
+                Reply::Purged(
+                    self.change(clock(), false, |change| change.purge(database, what, progress.clone()))?.into(),
+                )
             }
-            Action::Transmit(transmit) => return Ok(self.transmit(session, &request.database, transmit, now)?),
+            Action::Transmit(transmit) => return Ok(self.transmit(session, &request.database, transmit, clock())?),
             Action::AdvanceClock(_) | Action::Backup(_) | Action::Check => {
                 return Err(error!(Internal, "the engine was given a request that is the host's").into());
             }
@@ -247,7 +257,15 @@ impl Engine {
     }
 
     fn begin_change(&mut self, now: Timestamp) -> Change<'_> {
-        Change::new(&mut self.store, self.catalog.clone(), self.counters, &mut self.ids, &self.tallies, now)
+        Change::new(
+            &mut self.store,
+            self.catalog.clone(),
+            self.counters,
+            &mut self.ids,
+            &self.tallies,
+            &mut self.recent,
+            now,
+        )
     }
 
     /// Commits what `work` does, or nothing. Only a change that does not `grow` the store works on a full disk.
@@ -262,6 +280,7 @@ impl Engine {
         let value = outcome.inspect_err(|_| self.store.undo())?;
 
         self.counters = counters;
+        effects.lanes.into_iter().for_each(|(id, lane)| self.recent.put(id, lane));
         for (service, tally) in effects.tallies {
             if tally == Tally::default() {
                 self.tallies.remove(&service)

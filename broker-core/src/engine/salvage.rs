@@ -9,6 +9,7 @@ use super::change::{Change, Chore, DeadLetter};
 use super::fifo::{Counters, Fifo, Record};
 use super::keys::{self, Space};
 use super::lane::{Lane, Tally};
+use super::recent::Recent;
 use crate::model::ids::IdSource;
 use crate::model::{Result, Timestamp};
 use crate::store::{Checkpointer, Key, Layers, Store};
@@ -21,6 +22,7 @@ struct Rebuilder<'a> {
     catalog: Arc<Catalog>,
     counters: Counters,
     tallies: HashMap<Id, Tally>,
+    recent: Recent,
     ids: IdSource,
     now: Timestamp,
 }
@@ -55,7 +57,18 @@ pub(crate) fn rebuild(
     let (catalog, tallies, ids) =
         (Arc::new(Catalog::load(remains)?), HashMap::default(), IdSource::new(fastrand::u64(..)));
     store.put(Space::Counters.key(), keys::encode(&counters));
-    let mut rebuilder = Rebuilder { remains, store, checkpointer, losses, catalog, counters, tallies, ids, now };
+    let mut rebuilder = Rebuilder {
+        remains,
+        store,
+        checkpointer,
+        losses,
+        catalog,
+        counters,
+        tallies,
+        recent: Recent::default(),
+        ids,
+        now,
+    };
     remains.scan_all(|key, row| rebuilder.row(key, row).and_then(|()| rebuilder.commit()).map(|()| true))?;
     rebuilder.store.put(Space::Counters.key(), keys::encode(&rebuilder.counters));
     rebuilder.commit()
@@ -72,8 +85,15 @@ impl Rebuilder<'_> {
     }
 
     fn change(&mut self, work: impl FnOnce(&mut Change<'_>) -> Result<()>) -> Result<()> {
-        let mut change =
-            Change::new(self.store, self.catalog.clone(), self.counters, &mut self.ids, &self.tallies, self.now);
+        let mut change = Change::new(
+            self.store,
+            self.catalog.clone(),
+            self.counters,
+            &mut self.ids,
+            &self.tallies,
+            &mut self.recent,
+            self.now,
+        );
         work(&mut change)?;
         change.finish(self.counters);
         let (counters, tallies) = (change.counters, change.effects.tallies);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -15,7 +16,7 @@ const MAX_ENTRIES: usize = 4096;
 const ORDER_BITS: u32 = 60;
 
 /// Orders lanes by falling priority, then by the arrival of their earliest message.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Rank(u64);
 
 impl Rank {
@@ -47,7 +48,7 @@ pub(super) struct Window {
     /// Every entry before the horizon that is not claimed.
     open: BTreeMap<Rank, Ready>,
     /// Entries whose group a transaction was found to hold. It hands them back when it ends.
-    claimed: BTreeMap<Rank, Ready>,
+    claimed: HashMap<Rank, Ready>,
     horizon: Rank,
 }
 
@@ -96,11 +97,11 @@ impl Window {
     /// When the oldest ready message arrived. It heads the index at one of the ten priorities.
     pub fn oldest(&mut self, rows: &Layers, service: Id) -> Result<Option<Timestamp>> {
         self.first(rows, service)?;
-        let mut oldest = Vec::new();
+        let mut oldest = Vec::from_iter(self.claimed.values().map(|ready| ready.since).min());
         for start in (1..=Priority::HIGHEST_LEVEL).map(|priority| Rank::new(priority, 0)) {
-            let known = [&self.open, &self.claimed].map(|entries| entries.range(start..).next());
-            oldest.extend(known.into_iter().flatten().map(|(_, ready)| ready.since));
-            if known[0].is_none() && self.horizon != Rank::END {
+            let known = self.open.range(start..).next();
+            oldest.extend(known.map(|(_, ready)| ready.since));
+            if known.is_none() && self.horizon != Rank::END {
                 oldest.extend(read(rows, service, start.max(self.horizon), 1)?.iter().map(|(_, ready)| ready.since));
             }
         }

@@ -8,7 +8,7 @@ mod requests;
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::task::Waker;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
@@ -25,6 +25,7 @@ use crate::store::{self, Checkpointer, Disk, Lsn};
 
 /// How long a closing owner lets the transactions of other processes go on.
 pub(crate) const CLOSING_GRACE: Duration = Duration::from_secs(5);
+const LOCK_TRIES: usize = 200;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Clock {
@@ -185,7 +186,21 @@ impl Host {
     }
 
     fn lock(&self) -> Locked<'_> {
-        Locked { host: self, guard: Some(lock(&self.state)), will_flush: false }
+        self.lock_soon().unwrap_or_else(|| Locked { host: self, guard: Some(lock(&self.state)), will_flush: false })
+    }
+
+    /// Spins for a moment. The mutex is mostly held for less time than it takes to sleep and be woken.
+    #[inline]
+    fn lock_soon(&self) -> Option<Locked<'_>> {
+        let guard = (0..LOCK_TRIES).find_map(|_| match self.state.try_lock() {
+            Ok(guard) => Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => {
+                (0..4).for_each(|_| std::hint::spin_loop());
+                None
+            }
+        });
+        guard.map(|guard| Locked { host: self, guard: Some(guard), will_flush: false })
     }
 
     /// Sleeps on a signal for as long as `is_idle` holds.

@@ -72,6 +72,8 @@ pub(crate) fn block_until<F: Future + ?Sized>(mut future: Pin<&mut F>, deadline:
     }
 }
 
+// In line, so that the future is made where it stays.
+#[inline(always)]
 pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
     let mut future = std::pin::pin!(future);
     loop {

@@ -2,20 +2,17 @@
 
 use std::future::poll_fn;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, TryLockError};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::{Clock, Host, Locked, Patience, Phase, State, deadline_after, unblock};
+use super::{Clock, Host, Patience, Phase, State, deadline_after, unblock};
 use crate::engine::{self, Answer, Session, Stall, TxId};
 use crate::model::limits::check_duration;
 use crate::model::request::{Action, Reply, Request};
 use crate::model::{Durability, Error, Result, error};
 use crate::store::{self, Layers};
-
-/// How often a thread that may not wait tries the engine's mutex. It is mostly held for a microsecond or two.
-const LOCK_TRIES: usize = 200;
 
 /// Why a request has no reply.
 #[derive(Debug)]
@@ -91,21 +88,6 @@ impl Host {
         Ok(answer.reply)
     }
 
-    fn lock_as_patience_allows(&self) -> Option<Locked<'_>> {
-        if Patience::current() != Patience::Trying {
-            return Some(self.lock());
-        }
-        let guard = (0..LOCK_TRIES).find_map(|_| match self.state.try_lock() {
-            Ok(guard) => Some(guard),
-            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-            Err(TryLockError::WouldBlock) => {
-                std::hint::spin_loop();
-                None
-            }
-        });
-        guard.map(|guard| Locked { host: self, guard: Some(guard), will_flush: false })
-    }
-
     /// The answer, and whether the request left DDL at work on the dialogs.
     fn poll_request(
         &self,
@@ -114,7 +96,11 @@ impl Host {
         timeout: &mut Timeout,
         waker: &Waker,
     ) -> Poll<Result<(Answer, bool), Fault>> {
-        let Some(mut state) = self.lock_as_patience_allows() else { return Poll::Pending };
+        let Some(mut state) =
+            (if Patience::current() == Patience::Trying { self.lock_soon() } else { Some(self.lock()) })
+        else {
+            return Poll::Pending;
+        };
         let is_behind = state.running().is_some_and(|engine| engine.store.is_behind());
         match request.action {
             _ if !state.sessions.contains_key(&session.number) => return Poll::Ready(Err(Fault::Lost)),
@@ -132,7 +118,7 @@ impl Host {
         }
         let outcome = self.run(&mut state, |engine| {
             let sweeps_before = engine.sweeps_started();
-            match engine.execute(session, request, self.clock.now(), waker) {
+            match engine.execute(session, request, &|| self.clock.now(), waker) {
                 Ok(answer) => Ok(Ok((answer, engine.sweeps_started() > sweeps_before))),
                 Err(Stall::Failed(error)) => Err(error),
                 Err(Stall::Messages) => Ok(Err(None)),

@@ -207,7 +207,7 @@ impl Editor {
         let topic = self.named::<Topic>(topic)?;
         let was_subscribed = topic.subscribers.contains(service);
         if !was_subscribed {
-            self.catalog.post_target(self.database, service, self.now).map_err(|error| error.numbered(15151))?;
+            self.catalog.post_target(self.database, service, || self.now).map_err(|error| error.numbered(15151))?;
         }
         if was_subscribed != subscribed {
             self.record("ALTER", &topic);

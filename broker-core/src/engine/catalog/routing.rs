@@ -174,9 +174,9 @@ impl Catalog {
     }
 
     /// The service that a post is for: this database's, or else wherever a route leads.
-    pub fn post_target(&self, from: Id, service: &Name, now: Timestamp) -> Result<PostTarget> {
+    pub fn post_target(&self, from: Id, service: &Name, now: impl FnOnce() -> Timestamp) -> Result<PostTarget> {
         self.named(from, service).cloned().map(PostTarget::Local).or_else(|missing| {
-            match self.route(from, service, None, now) {
+            match self.route(from, service, None, now()) {
                 Destination::Local(found) => Ok(PostTarget::Local(found)),
                 Destination::Far => check_name("service", service, MAX_REMOTE_NAME_CHARS).map(|()| PostTarget::Far),
                 _ => Err(missing),

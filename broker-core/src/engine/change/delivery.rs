@@ -1,5 +1,6 @@
 //! Getting a dialog's messages from one side to the other, or into the transmission queue.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use uuid::Uuid;
@@ -37,14 +38,14 @@ pub(in crate::engine) fn broker_error(number: i32, description: impl Into<String
 }
 
 impl Change<'_> {
-    pub fn begin(&mut self, mut lane: Lane) -> Result<()> {
+    pub fn begin(&mut self, lane: impl Into<Arc<Lane>>) -> Result<()> {
+        let mut lane = self.create(lane);
         if self.catalog.get::<Service>(lane.service).is_none() {
             return Err(aborted("the service of a new dialog was dropped"));
         }
         if let Some(endpoint) = &mut lane.endpoint {
             endpoint.born = self.counters.next_order();
         }
-        let mut lane = self.create(lane);
         if let Some(group) = lane.shared_group {
             self.join(&mut lane, group)?;
         }

@@ -57,7 +57,7 @@ impl Change<'_> {
                 self.bury_fifo(lane, lane.envelope(&self.catalog), reason, unread)?;
             }
         }
-        let lane = &mut lane.lane;
+        let lane = &mut **lane;
         for fifo in lane.inbox.iter_mut().chain(&mut lane.retained).filter(|fifo| !fifo.is_empty()) {
             self.start(super::Chore::Destroy(std::mem::take(fifo)))?;
         }

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use smallvec::SmallVec;
 use uuid::Uuid;
 
 pub(super) use chores::{Chore, Sweep};
@@ -29,6 +30,7 @@ use super::fifo::{Counters, Fifo, Record};
 use super::footprint::{Footprint, Pointer, footprint};
 use super::keys::{self, Space};
 use super::lane::{Lane, Tally};
+use super::recent::{Recent, Stored};
 use super::window::{Rank, Ready};
 use crate::model::ids::{self, IdSource};
 use crate::model::{Body, Content, Error, Header, Headers, Result, Timestamp, error};
@@ -39,7 +41,7 @@ const BUDGET: i64 = 2048;
 
 /// A lane that is being changed. It has to be saved or removed.
 pub(super) struct Open {
-    lane: Lane,
+    lane: Arc<Lane>,
     /// Its index rows in the store, if it is there.
     stored: Option<Footprint>,
     /// Its shares of the tallies.
@@ -59,7 +61,7 @@ impl Deref for Open {
 
 impl DerefMut for Open {
     fn deref_mut(&mut self) -> &mut Lane {
-        &mut self.lane
+        Arc::make_mut(&mut self.lane)
     }
 }
 
@@ -75,11 +77,13 @@ pub(super) struct Arrival {
 /// What a change does to the engine's memory, if it commits.
 #[derive(Default)]
 pub(super) struct Effects {
-    pub tallies: BTreeMap<Id, Tally>,
-    pub ready: Vec<(Id, Rank, Option<Ready>)>,
-    pub arrivals: Vec<Arrival>,
+    /// In order of id.
+    pub tallies: SmallVec<[(Id, Tally); 1]>,
+    pub lanes: SmallVec<[(Uuid, Stored); 2]>,
+    pub ready: SmallVec<[(Id, Rank, Option<Ready>); 1]>,
+    pub arrivals: SmallVec<[Arrival; 1]>,
     /// A service, one of its queue's meters, and a count of messages.
-    pub traffic: Vec<(Id, usize, u64)>,
+    pub traffic: SmallVec<[(Id, usize, u64); 1]>,
     pub earliest_deadline: Option<Key>,
     pub has_chores: bool,
     pub has_sweeps: bool,
@@ -96,6 +100,7 @@ pub(super) struct Change<'a> {
     pub effects: Effects,
     ids: &'a mut IdSource,
     tallies: &'a HashMap<Id, Tally>,
+    recent: &'a mut Recent,
     /// Saved, and written once at the end however often they change.
     lanes: BTreeMap<u128, Box<Open>>,
     budget: i64,
@@ -113,24 +118,30 @@ impl<'a> Change<'a> {
         counters: Counters,
         ids: &'a mut IdSource,
         tallies: &'a HashMap<Id, Tally>,
+        recent: &'a mut Recent,
         now: Timestamp,
     ) -> Self {
         let (effects, lanes) = Default::default();
-        Self { store, catalog, counters, now, effects, ids, tallies, lanes, budget: BUDGET }
+        Self { store, catalog, counters, now, effects, ids, tallies, recent, lanes, budget: BUDGET }
     }
 
     pub fn open(&mut self, id: Uuid) -> Result<Option<Box<Open>>> {
         match self.lanes.entry(id.as_u128()) {
             Slot::Occupied(saved) => Ok((!saved.get().removed).then(|| saved.remove())),
-            Slot::Vacant(_) => Ok(Lane::load(self.store.rows(), id)?.map(|lane| {
-                let (stored, counted) = (Some(footprint(&lane)), lane.shares().map(|share| share.1));
-                Box::new(Open { lane, stored, counted, removed: false, arrived: false })
-            })),
+            Slot::Vacant(_) => {
+                let load = || Lane::load(self.store.rows(), id).map(|lane| lane.map(Arc::new));
+                Ok(self.recent.take(id).map_or_else(load, Ok)?.map(|lane| {
+                    let (stored, counted) = (Some(footprint(&lane)), lane.shares().map(|share| share.1));
+                    Box::new(Open { lane, stored, counted, removed: false, arrived: false })
+                }))
+            }
         }
     }
 
     /// Opens a lane that does not exist.
-    pub fn create(&mut self, lane: Lane) -> Box<Open> {
+    pub fn create(&mut self, lane: impl Into<Arc<Lane>>) -> Box<Open> {
+        let lane = lane.into();
+        self.recent.take(lane.id);
         let stored = self.lanes.remove(&lane.id.as_u128()).and_then(|removed| removed.stored);
         Box::new(Open { lane, stored, counted: Default::default(), removed: false, arrived: false })
     }
@@ -138,11 +149,13 @@ impl<'a> Change<'a> {
     /// A lane of posts lasts only as long as it has any.
     pub fn save(&mut self, mut lane: Box<Open>) {
         lane.removed |= lane.endpoint.is_none() && lane.fifos().all(Fifo::is_empty);
-        let shares = if lane.removed { lane.shares().map(|(id, _)| (id, Tally::default())) } else { lane.shares() };
-        for ((id, share), counted) in
-            shares.into_iter().zip(&mut lane.counted).filter(|(share, counted)| share.1 != **counted)
-        {
-            self.recount(id, std::mem::replace(counted, share), share);
+        let Open { lane: shared, counted, removed, .. } = &mut *lane;
+        for ((id, share), counted) in shared.shares().iter().zip(counted) {
+            let share = if *removed { &Tally::default() } else { share };
+            if share != counted {
+                self.recount(*id, *counted, *share);
+                *counted = *share;
+            }
         }
         self.lanes.insert(lane.id.as_u128(), lane);
     }
@@ -150,7 +163,7 @@ impl<'a> Change<'a> {
     /// Removes a lane and destroys whatever is still in it.
     fn remove(&mut self, mut lane: Box<Open>) -> Result<()> {
         self.remember_endpoint(&lane);
-        let Lane { inbox, delayed, outbox, retained, hold, .. } = &mut lane.lane;
+        let Lane { inbox, delayed, outbox, retained, hold, .. } = &mut **lane;
         *hold = None;
         for fifo in inbox.iter_mut().chain([delayed, outbox]).chain(retained).filter(|fifo| !fifo.is_empty()) {
             self.start(Chore::Destroy(std::mem::take(fifo)))?;
@@ -162,43 +175,54 @@ impl<'a> Change<'a> {
 
     /// Writes the saved lanes and brings their index rows up to date.
     pub fn flush(&mut self) {
-        for lane in std::mem::take(&mut self.lanes).into_values() {
-            match (lane.removed, lane.stored.is_some()) {
+        self.effects.lanes.reserve(self.lanes.len());
+        for open in std::mem::take(&mut self.lanes).into_values() {
+            let Open { lane, stored, removed, arrived, .. } = *open;
+            match (removed, stored.is_some()) {
                 (true, true) => self.store.delete(keys::lane(lane.id)),
                 (true, false) => continue,
-                (false, true) => self.store.put(keys::lane(lane.id), keys::encode(&lane.lane)),
-                (false, false) => self.store.insert(keys::lane(lane.id), keys::encode(&lane.lane)),
+                (false, true) => self.store.put(keys::lane(lane.id), keys::encode(&*lane)),
+                (false, false) => self.store.insert(keys::lane(lane.id), keys::encode(&*lane)),
             }
-            let (old, new) = (lane.stored.unwrap_or_default(), if lane.removed { [None; _] } else { footprint(&lane) });
-            let (id, database, service) = (lane.id, lane.database, lane.service);
-            for (old, new) in old.iter().zip(&new).filter(|(old, new)| old != new) {
-                if let Some(old) = *old {
-                    self.store.delete(old.key(id, database, service));
-                    if let Pointer::Ready(rank, _) = old {
-                        self.effects.ready.push((service, rank, None));
-                    }
-                }
-                if let Some(new) = *new {
-                    let key = new.key(id, database, service);
-                    match new {
-                        Pointer::Ready(rank, ready) => self.effects.ready.push((service, rank, Some(ready))),
-                        Pointer::Deadline(_) => self.note_deadline(&key),
-                        _ => {}
-                    }
-                    self.store.insert(key, new.value(id, service));
-                }
+            let (old, new) = (stored.unwrap_or_default(), if removed { Footprint::new() } else { footprint(&lane) });
+            self.reindex(&lane, &old, &new);
+            if let Some(&Pointer::Ready(_, ready)) = new.first() {
+                let (database, service, is_new) = (lane.database, lane.service, old.first() != new.first());
+                self.effects.arrivals.extend((arrived || is_new).then_some(Arrival {
+                    database,
+                    service,
+                    ready,
+                    is_new,
+                }));
             }
-            self.effects.has_outbound |= matches!(new, [.., Some(Pointer::Outbound(..))]);
-            if let Some(Pointer::Ready(_, ready)) = new[0].filter(|_| lane.arrived || old[0] != new[0]) {
-                self.effects.arrivals.push(Arrival { database, service, ready, is_new: old[0] != new[0] });
+            self.effects.lanes.push((lane.id, (!removed).then_some(lane)));
+        }
+    }
+
+    fn reindex(&mut self, lane: &Lane, old: &[Pointer], new: &[Pointer]) {
+        let (id, database, service) = (lane.id, lane.database, lane.service);
+        for &old in old.iter().filter(|old| !new.contains(old)) {
+            self.store.delete(old.key(id, database, service));
+            if let Pointer::Ready(rank, _) = old {
+                self.effects.ready.push((service, rank, None));
             }
         }
+        for &new in new.iter().filter(|new| !old.contains(new)) {
+            let key = new.key(id, database, service);
+            match new {
+                Pointer::Ready(rank, ready) => self.effects.ready.push((service, rank, Some(ready))),
+                Pointer::Deadline(_) => self.note_deadline(&key),
+                _ => {}
+            }
+            self.store.insert(key, new.value(id, service));
+        }
+        self.effects.has_outbound |= matches!(new, [.., Pointer::Outbound(..)]);
     }
 
     /// Writes all that is left to write.
     pub fn finish(&mut self, counters_before: Counters) {
         self.flush();
-        for (&service, tally) in &self.effects.tallies {
+        for &(service, ref tally) in &self.effects.tallies {
             let (key, had_row) = (Space::Tally.of(service), self.tallies.contains_key(&service));
             match (*tally == Tally::default(), had_row) {
                 (true, true) => self.store.delete(key),
@@ -212,8 +236,14 @@ impl<'a> Change<'a> {
         }
     }
 
+    #[inline]
     fn recount(&mut self, id: Id, part: Tally, with: Tally) {
-        self.effects.tallies.insert(id, self.tally(id).replace(part, with));
+        let index = self.effects.tallies.binary_search_by_key(&id, |changed| changed.0).unwrap_or_else(|index| {
+            self.effects.tallies.insert(index, (id, self.tallies.get(&id).copied().unwrap_or_default()));
+            index
+        });
+        let tally = &mut self.effects.tallies[index].1;
+        *tally = tally.replace(part, with);
     }
 
     fn count_traffic(&mut self, service: Id, meter: usize, count: u64) {
@@ -224,7 +254,10 @@ impl<'a> Change<'a> {
     }
 
     fn tally(&self, service: Id) -> Tally {
-        self.effects.tallies.get(&service).or(self.tallies.get(&service)).copied().unwrap_or_default()
+        match self.effects.tallies.binary_search_by_key(&service, |changed| changed.0) {
+            Ok(index) => self.effects.tallies[index].1,
+            Err(_) => self.tallies.get(&service).copied().unwrap_or_default(),
+        }
     }
 
     pub fn queue_tally(&self, queue: &Queue) -> Tally {
@@ -256,6 +289,7 @@ impl<'a> Change<'a> {
         self.ids.random()
     }
 
+    #[inline(always)]
     pub fn new_record(&mut self, content: Content, body: Body) -> Record {
         let header = Header {
             id: self.ids.next(self.now),

@@ -61,8 +61,12 @@ impl Change<'_> {
             // The dead letters of one dialog keep their order.
             let key = record.header.content.unpack().map_or(letter.envelope.key.clone(), |post| post.key);
             let key = key.or(letter.envelope.dialog.map(|dialog| dialog.to_string().into()));
-            return match self.catalog.post_target(database, &letter.envelope.service, self.now).map_err(|_| gone())? {
-                PostTarget::Local(service) => self.post(service.id, key.as_ref(), vec![record]),
+            return match self
+                .catalog
+                .post_target(database, &letter.envelope.service, || self.now)
+                .map_err(|_| gone())?
+            {
+                PostTarget::Local(service) => self.post(service.id, key, vec![record]),
                 PostTarget::Far => {
                     record.header.content.pack(key, None);
                     self.post_far(database, &letter.envelope.service, vec![record])

@@ -12,18 +12,18 @@ use crate::model::ids::{self, Role};
 use crate::model::{Name, Result};
 
 impl Change<'_> {
-    pub fn post(&mut self, service: Id, key: Option<&Bytes>, mut records: Vec<Record>) -> Result<()> {
+    pub fn post(&mut self, service: Id, key: Option<Bytes>, mut records: Vec<Record>) -> Result<()> {
         let service = self.catalog.get::<Service>(service).cloned();
         let service = service.ok_or_else(|| aborted("a service that it posted to was dropped"))?;
         // A delayed post waits alone, so that it holds up nothing with its key.
         let now = self.now;
         for record in records.extract_if(.., |record| key.is_none() || record.header.due.is_some_and(|due| due > now)) {
-            let mut lane = self.new_lane(&service, ids::with_role(record.header.id, Role::Plain), key);
+            let mut lane = self.new_lane(&service, ids::with_role(record.header.id, Role::Plain), key.clone());
             self.admit(&mut lane, vec![record]);
             self.save(lane);
         }
         if let Some(key) = key.filter(|_| !records.is_empty()) {
-            let id = self.key_lane(service.database, service.id, key);
+            let id = self.key_lane(service.database, service.id, &key);
             let mut lane = match self.open(id)? {
                 Some(lane) => lane,
                 None => self.new_lane(&service, id, Some(key)),
@@ -92,10 +92,10 @@ impl Change<'_> {
         ids::with_role(uuid::Builder::from_custom_bytes(hash.as_bytes()).into_uuid(), Role::Key)
     }
 
-    fn new_lane(&mut self, service: &Entry<Service>, id: Uuid, key: Option<&Bytes>) -> Box<Open> {
+    fn new_lane(&mut self, service: &Entry<Service>, id: Uuid, key: Option<Bytes>) -> Box<Open> {
         let (database, service) = (service.database, service.id);
         let priority = self.catalog.priority(database, None, service, None);
-        self.create(Lane { id, database, service, priority, key: key.cloned(), ..Lane::default() })
+        self.create(Lane { id, database, service, priority, key, ..Lane::default() })
     }
 
     /// Lets posts into the queue, or parks them while it is off.

@@ -40,9 +40,10 @@ impl Engine {
             listed(name) || id(name).is_some_and(|wanted| names.iter().any(|name| id(name) == Some(wanted)))
         };
         let dialog = |tx: Option<u64>, handle: &Uuid| -> Result<bool> {
+            let stored = || Ok(Lane::load(self.store.rows(), *handle)?.map(Into::into));
             let lane = match tx.and_then(|tx| self.transactions.get(&TxId(session.number, tx))) {
-                Some(tx) => tx.lane(self.store.rows(), *handle)?,
-                None => Lane::load(self.store.rows(), *handle)?,
+                Some(tx) => tx.lane(*handle, stored)?,
+                None => stored()?,
             };
             // One that does not exist gets its usual error.
             let service = lane.and_then(|lane| catalog.get::<Service>(lane.service));

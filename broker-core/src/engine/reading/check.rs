@@ -90,7 +90,7 @@ impl Checker<'_> {
         ensure!(is_needed, CorruptStore, "the store is damaged: the empty group {} was kept", lane.id);
         let is_explained = lane.outbox.is_empty() || lane.parking.is_some();
         ensure!(is_explained, CorruptStore, "the store is damaged: {} has messages waiting for no reason", lane.id);
-        for pointer in footprint(lane).into_iter().flatten() {
+        for pointer in footprint(lane) {
             self.expect(
                 &pointer.key(lane.id, lane.database, lane.service),
                 Some(&pointer.value(lane.id, lane.service)),

@@ -9,6 +9,8 @@ mod status;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use uuid::Uuid;
 
@@ -19,6 +21,7 @@ use super::change::Change;
 use super::keys;
 use super::lane::{Lane, Tally};
 use super::network::Network;
+use super::recent::Stored;
 use super::transaction::{Transaction, table_key};
 use super::{Answer, Engine, TxId};
 use crate::model::ids::{self, Role};
@@ -32,7 +35,7 @@ const PAGE_ROWS: usize = 512;
 const PAGE_BYTES: usize = 4 << 20;
 
 /// A dialog that its handle may still be used for.
-pub(super) fn visible_dialog(lane: Option<Lane>, handle: Uuid, catalog: &Catalog, database: Id) -> Result<Lane> {
+pub(super) fn visible_dialog(lane: Stored, handle: Uuid, catalog: &Catalog, database: Id) -> Result<Arc<Lane>> {
     lane.filter(|lane| {
         lane.database == database
             && lane.state().is_some_and(|state| state != DialogState::DisconnectedOutbound)
@@ -71,7 +74,8 @@ impl Reader<'_> {
     }
 
     fn lane(&self, tx: Option<&Transaction>, id: Uuid) -> Result<Option<Lane>> {
-        tx.map_or_else(|| Lane::load(self.rows, id), |tx| tx.lane(self.rows, id))
+        let stored = || Ok(Lane::load(self.rows, id)?.map(Arc::new));
+        Ok(tx.map_or_else(stored, |tx| tx.lane(id, stored))?.map(Arc::unwrap_or_clone))
     }
 
     fn info(&self, lane: Lane) -> Option<DialogInfo> {
@@ -185,8 +189,15 @@ impl Engine {
         read: impl FnOnce(&Reader) -> Result<T>,
     ) -> Result<T> {
         let intents = tx.and_then(|id| self.transactions.get(&id)).map(|tx| tx.intents().to_vec()).unwrap_or_default();
-        let mut change =
-            Change::new(&mut self.store, self.catalog.clone(), self.counters, &mut self.ids, &self.tallies, now);
+        let mut change = Change::new(
+            &mut self.store,
+            self.catalog.clone(),
+            self.counters,
+            &mut self.ids,
+            &self.tallies,
+            &mut self.recent,
+            now,
+        );
         let outcome = change.apply(intents, &BTreeMap::new(), None).and_then(|()| {
             change.flush();
             read(&Reader { rows: change.store.rows(), catalog: &change.catalog, network: &self.network, database })

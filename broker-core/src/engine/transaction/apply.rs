@@ -1,6 +1,7 @@
 //! Turning a transaction's intentions into a change.
 
 use std::collections::BTreeMap;
+use std::vec::IntoIter;
 
 use super::{Intent, Load};
 use crate::engine::catalog::{Database, Editor, Id, Queue};
@@ -24,33 +25,26 @@ impl Change<'_> {
             }
         }
         // Messages that follow one another to one place travel together, and share rows.
-        let mut intents = intents.into_iter().peekable();
+        let mut intents = intents.into_iter();
         while let Some(intent) = intents.next() {
             match intent {
                 Intent::Send { dialog, message } => {
-                    let mut records = vec![self.record(message)];
-                    while let Some(Intent::Send { message, .. }) =
-                        intents.next_if(|next| matches!(next, Intent::Send { dialog: next, .. } if *next == dialog))
-                    {
-                        records.push(self.record(message));
-                    }
+                    let is_alike = |next: &Intent| matches!(next, Intent::Send { dialog: to, .. } if *to == dialog);
+                    let records = self.records(message, &mut intents, is_alike);
                     self.send(dialog, records, checked_against == Some(self.catalog.version))?;
                 }
                 Intent::Post { service, key, message } => {
-                    let mut records = vec![self.record(message)];
-                    while let Some(Intent::Post { message, .. }) = intents.next_if(|next| {
+                    let records = self.records(message, &mut intents, |next| {
                         matches!(next, Intent::Post { service: to, key: with, .. } if (*to, with) == (service, &key))
-                    }) {
-                        records.push(self.record(message));
-                    }
-                    self.post(service, key.as_ref(), records)?;
+                    });
+                    self.post(service, key, records)?;
                 }
                 Intent::Define { ddl, statement, database, at, seed } => {
                     self.edit(Editor::new(&self.catalog, database, at, seed), statement.as_deref(), |editor| {
                         editor.apply(&ddl).map_err(|error| aborted(&format!("the catalog changed ({error})")))
                     })?;
                 }
-                Intent::Begin(lane) => self.begin(std::sync::Arc::unwrap_or_clone(lane))?,
+                Intent::Begin(lane) => self.begin(lane)?,
                 Intent::Take { lane, part, span } => self.take(lane, part, span)?,
                 Intent::Move { dialog, group } => {
                     let mut lane = self.open_dialog(dialog)?;
@@ -66,11 +60,12 @@ impl Change<'_> {
                 Intent::Expire { key, due } => self.expire_at(due, &key),
                 Intent::Resolve { database, message, retry } => self.resolve(database, message, retry)?,
                 Intent::PostFar { database, service, post } => {
+                    let is_alike = |next: &&Intent| matches!(next, Intent::PostFar { database: from, service: to, .. } if (*from, to) == (database, &service));
                     let mut records = vec![self.far_record(*post)];
-                    while let Some(Intent::PostFar { post, .. }) = intents.next_if(|next| {
-                        matches!(next, Intent::PostFar { database: from, service: to, .. } if (*from, to) == (database, &service))
-                    }) {
-                        records.push(self.far_record(*post));
+                    for _ in 0..intents.as_slice().iter().take_while(is_alike).count() {
+                        if let Some(Intent::PostFar { post, .. }) = intents.next() {
+                            records.push(self.far_record(*post));
+                        }
                     }
                     self.post_far(database, &service, records)?;
                 }
@@ -86,12 +81,31 @@ impl Change<'_> {
         }
     }
 
+    /// The record of `first`, and those of the sends or posts that come next and are like it.
+    fn records(
+        &mut self,
+        first: Outgoing,
+        rest: &mut IntoIter<Intent>,
+        is_alike: impl Fn(&Intent) -> bool,
+    ) -> Vec<Record> {
+        let count = rest.as_slice().iter().take_while(|next| is_alike(next)).count();
+        let mut records = Vec::with_capacity(1 + count);
+        records.push(self.record(first));
+        for intent in rest.take(count) {
+            if let Intent::Send { message, .. } | Intent::Post { message, .. } = intent {
+                records.push(self.record(message));
+            }
+        }
+        records
+    }
+
     fn far_record(&mut self, Post { message, key, dedupe_id }: Post) -> Record {
         let mut record = self.record(message);
         record.header.content.pack(key.map(|key| key.bytes), dedupe_id.map(|id| id.bytes));
         record
     }
 
+    #[inline(always)]
     fn record(&mut self, message: Outgoing) -> Record {
         let name = message.message_type.unwrap_or(const { Name::new_static(system::DEFAULT) });
         let mut record = self.new_record(Content::Application(name), message.body);

@@ -17,28 +17,27 @@ use crate::model::limits::{MAX_DESCRIPTION_CHARS, MAX_DURATION, MAX_REMOTE_NAME_
 use crate::model::{DialogSpec, Ending, Name, Result, ensure, error, system};
 
 impl Stepper<'_> {
-    pub fn dialog(&self, handle: Uuid) -> Result<Lane> {
-        visible_dialog(self.tx.lane(self.engine.store.rows(), handle)?, handle, self.catalog, self.database)
+    pub fn dialog(&mut self, handle: Uuid) -> Result<Arc<Lane>> {
+        visible_dialog(self.lane(handle)?, handle, self.catalog, self.database)
     }
 
-    pub fn locked_dialog(&mut self, handle: Uuid) -> Stepped<Lane> {
+    pub fn locked_dialog(&mut self, handle: Uuid) -> Stepped<Arc<Lane>> {
         let lane = self.dialog(handle)?;
         self.lock(Resource::Group(self.database, lane.group()))?;
         Ok(lane)
     }
 
     /// The service that a group belongs to, if the group exists.
-    fn service_of_group(&self, group: Uuid) -> Result<Option<Id>> {
-        let rows = self.engine.store.rows();
+    fn service_of_group(&mut self, group: Uuid) -> Result<Option<Id>> {
         if let Some(&service) = self.tx.groups.get(&(self.database, group)) {
             return Ok(Some(service));
         }
-        let founder = self.tx.lane(rows, ids::founder_of(group))?;
+        let founder = self.lane(ids::founder_of(group))?;
         if let Some(founder) = founder.filter(|lane| lane.group() == group && lane.database == self.database) {
             ensure!(founder.endpoint.is_some(), DialogState 9610, "group {group} holds posts, which no dialog can join");
             return Ok(Some(founder.service));
         }
-        let member = rows.first(&keys::group_members(self.database, group), &[], 1)?.pop();
+        let member = self.engine.store.rows().first(&keys::group_members(self.database, group), &[], 1)?.pop();
         member.map(|(_, service)| keys::decode(&service)).transpose()
     }
 
@@ -73,7 +72,7 @@ impl Stepper<'_> {
             self.note_group(group, service.id);
         }
         let lane = Arc::new(Lane {
-            id: ids::with_role(self.engine.ids.next(self.now), Role::InitiatorHandle),
+            id: ids::with_role(self.engine.ids.next(self.now()), Role::InitiatorHandle),
             database: self.database,
             service: service.id,
             priority: self.catalog.priority(self.database, Some(contract), service.id, Some(&spec.to_service)),
@@ -81,7 +80,7 @@ impl Stepper<'_> {
             endpoint: Some(Endpoint {
                 far_broker,
                 encryption: spec.encryption.unwrap_or(true),
-                expires: spec.lifetime.map(|lifetime| self.now + lifetime),
+                expires: spec.lifetime.map(|lifetime| self.now() + lifetime),
                 ..Endpoint::new(contract, spec.to_service.clone())
             }),
             ..Lane::default()
@@ -105,7 +104,7 @@ impl Stepper<'_> {
 
     pub fn set_timer(&mut self, dialog: Uuid, timeout: Option<Duration>) -> Stepped<()> {
         let lane = self.locked_dialog(dialog)?;
-        let due = timeout.map(|timeout| self.now + timeout);
+        let due = timeout.map(|timeout| self.now() + timeout);
         if let (Some(timeout), Some(endpoint)) = (timeout, &lane.endpoint) {
             let in_range = !timeout.is_zero() && timeout < MAX_DURATION;
             ensure!(in_range, InvalidArgument 8165, "a timer must be above 0 and below {} seconds", MAX_DURATION.as_secs());
@@ -123,7 +122,7 @@ impl Stepper<'_> {
             ensure!(fits, Limit 8165, "an error's description is over the limit of {MAX_DESCRIPTION_CHARS} characters");
         }
         // Only a cleanup may touch a side that has ended and is still delivering.
-        let lane = self.tx.lane(self.engine.store.rows(), dialog)?;
+        let lane = self.lane(dialog)?;
         let group = match lane {
             Some(lane)
                 if matches!(ending, Ending::Cleanup) && lane.endpoint.is_some() && lane.database == self.database =>

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use smallvec::SmallVec;
 use uuid::Uuid;
 
 pub(super) use rows::table_key;
@@ -22,11 +23,12 @@ use super::fifo::{Cursor, Span};
 use super::held::Taken;
 use super::lane::Lane;
 use super::locks::Resource;
+use super::recent::Stored;
 use super::window::Rank;
 use super::{Session, TxId};
 use crate::model::limits::MAX_TRANSACTION_BYTES;
 use crate::model::{Ddl, DialogState, Ending, Name, Outgoing, Post, Result, Timestamp, ensure};
-use crate::store::{Key, Layers};
+use crate::store::Key;
 
 /// What an intention costs in memory and in the journal beyond its keys and bodies.
 const INTENT_OVERHEAD: usize = 128;
@@ -190,6 +192,7 @@ impl Transaction {
                 in_flight.entry(service).and_modify(|total| *total -= count);
             }
         }
+        self.lanes.clear();
         (std::mem::take(&mut self.intents), std::mem::take(&mut self.loads))
     }
 
@@ -201,9 +204,10 @@ impl Transaction {
         self.reaches.values().filter_map(|reach| reach.slot)
     }
 
-    pub fn queues_received_from(&self) -> BTreeSet<Id> {
-        let mut queues = BTreeSet::new();
-        queues.extend(self.reaches.values().map(|reach| reach.queue));
+    pub fn queues_received_from(&self) -> SmallVec<[Id; 4]> {
+        let mut queues: SmallVec<_> = self.reaches.values().map(|reach| reach.queue).collect();
+        queues.sort_unstable();
+        queues.dedup();
         queues
     }
 
@@ -227,14 +231,15 @@ impl Transaction {
     }
 
     /// A lane as it would be after this transaction, but for its messages.
-    pub fn lane(&self, rows: &Layers, id: Uuid) -> Result<Option<Lane>> {
-        let Some(pending) = self.lanes.get(&id) else { return Lane::load(rows, id) };
+    pub fn lane(&self, id: Uuid, stored: impl FnOnce() -> Result<Stored>) -> Result<Stored> {
+        let Some(pending) = self.lanes.get(&id) else { return stored() };
         let mut lane = match &pending.begun {
             _ if pending.has_ended => None,
-            Some(begun) => Some(Lane::clone(begun)),
-            None => Lane::load(rows, id)?,
+            Some(begun) => Some(begun.clone()),
+            None => stored()?,
         };
-        if let Some(Lane { shared_group, endpoint: Some(endpoint), .. }) = &mut lane {
+        let edited = lane.as_mut().filter(|_| pending.group.is_some() || pending.has_sent).map(Arc::make_mut);
+        if let Some(Lane { shared_group, endpoint: Some(endpoint), .. }) = edited {
             *shared_group = pending.group.or(*shared_group);
             if pending.has_sent && endpoint.state == DialogState::StartedOutbound {
                 endpoint.state = DialogState::Conversing;

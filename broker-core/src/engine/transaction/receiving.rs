@@ -10,12 +10,14 @@ use crate::engine::held::Taken;
 use crate::engine::keys;
 use crate::engine::lane::{Lane, MESSAGES};
 use crate::engine::locks::Resource;
+use crate::engine::recent::Stored;
 use crate::engine::waiters::Interest;
 use crate::engine::window::{Rank, Ready};
 use crate::model::limits::MAX_BODY_BYTES;
 use crate::model::{Message, Name, Receive, Result, Status, ensure, error, ids};
 
 const MEMBERS_PER_READ: usize = 64;
+const RESERVED_MESSAGES: usize = 1024;
 
 struct Batch {
     messages: Vec<Message>,
@@ -85,12 +87,12 @@ impl<'a> Stepper<'a> {
 
     fn note_receive(&mut self, queue: Id, was_empty: bool) {
         if let Some(monitor) = self.engine.monitors.get_mut(&queue) {
-            monitor.note_receive(was_empty, self.now);
+            monitor.note_receive(was_empty, (self.clock)());
         }
     }
 
     /// The best lane of a group that is free or already this transaction's. Its group is locked.
-    fn choose(&mut self, queue: &Entry<Queue>) -> Result<Option<Lane>> {
+    fn choose(&mut self, queue: &Entry<Queue>) -> Result<Stored> {
         loop {
             let mut open: Option<(Id, Rank, Ready)> = None;
             let mut own: Option<(Id, Rank, Uuid)> = None;
@@ -108,12 +110,13 @@ impl<'a> Stepper<'a> {
                 (Some((service, rank, ready)), own) if own.is_none_or(|own| rank < own.1) => {
                     if self.claim(service, rank, ready) {
                         self.tx.waited_on = None;
-                        return Lane::indexed(self.engine.store.rows(), ready.lane).map(Some);
+                        let lane = self.engine.recent.get(self.engine.store.rows(), ready.lane)?;
+                        return lane.ok_or_else(|| keys::damaged("a dialog or key that is ready")).map(Some);
                     }
                 }
                 (_, own) => {
                     let Some((service, rank, id)) = own.and_then(|own| self.tx.candidates.take(&own)) else { continue };
-                    let Some(lane) = self.tx.lane(self.engine.store.rows(), id)? else { continue };
+                    let Some(lane) = self.lane(id)? else { continue };
                     match self.own_rank(&lane)? {
                         Some(actual) if actual != rank => drop(self.tx.candidates.insert((service, actual, id))),
                         Some(_) if self.try_lock(Resource::Group(lane.database, lane.group())) => {
@@ -159,9 +162,10 @@ impl<'a> Stepper<'a> {
     fn take_from_group(&mut self, queue: &Entry<Queue>, group: Uuid, batch: &mut Batch) -> Result<()> {
         // These are not in the group's index yet, or never will be.
         let mut unindexed = Vec::new();
-        let moved = self.tx.groups.contains_key(&(self.database, group)).then(|| self.tx.regrouped());
-        for id in moved.into_iter().flatten().chain([ids::founder_of(group)]) {
-            if let Some(lane) = self.tx.lane(self.engine.store.rows(), id)?.filter(|lane| lane.group() == group) {
+        let has_moved = self.tx.groups.contains_key(&(self.database, group));
+        let moved = if has_moved { self.tx.regrouped().collect() } else { Vec::new() };
+        for id in moved.into_iter().chain([ids::founder_of(group)]) {
+            if let Some(lane) = self.lane(id)?.filter(|lane| lane.group() == group) {
                 unindexed.extend(lane.ready_head().map(|head| (lane.rank(head.order), id)));
             }
         }
@@ -180,7 +184,7 @@ impl<'a> Stepper<'a> {
             members.dedup();
             for (_, id) in members {
                 if batch.room > 0
-                    && let Some(lane) = self.tx.lane(self.engine.store.rows(), id)?.filter(|lane| lane.group() == group)
+                    && let Some(lane) = self.lane(id)?.filter(|lane| lane.group() == group)
                 {
                     self.take_from(queue, &lane, batch)?;
                 }
@@ -193,7 +197,7 @@ impl<'a> Stepper<'a> {
     /// has more.
     fn take_from(&mut self, queue: &Entry<Queue>, lane: &Lane, batch: &mut Batch) -> Result<bool> {
         let cursors = self.tx.lanes.get(&lane.id).map(|pending| pending.cursors).unwrap_or_default();
-        let has_any = lane.inbox.iter().zip(cursors).any(|(fifo, cursor)| !fifo.reader(cursor).is_finished());
+        let has_any = lane.inbox.iter().zip(cursors).any(|(fifo, cursor)| fifo.left_from(cursor) > 0);
         if !has_any
             || lane.hold.is_some()
             || !queue.services.contains(&lane.service)
@@ -206,6 +210,7 @@ impl<'a> Stepper<'a> {
         for (part, fifo) in lane.inbox.iter().enumerate().filter(|(_, fifo)| !fifo.is_empty()) {
             let mut reader = fifo.reader(cursors[part]);
             let (from, bytes_before, mut has_blobs) = (reader.cursor, batch.bytes, false);
+            batch.messages.reserve(batch.room.min(RESERVED_MESSAGES).min(fifo.left_from(cursors[part]) as usize));
             while batch.room > 0 && !reader.is_finished() {
                 let strikes = fifo.strikes_at(reader.cursor.position);
                 let goes_alone = batch.isolates && strikes > 0;

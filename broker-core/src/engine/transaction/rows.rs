@@ -62,7 +62,7 @@ impl Stepper<'_> {
         let next = next.ok_or_else(|| {
             error!(InvalidArgument, "the key {} holds no counter with room for {count}", keys::describe(&key))
         })?;
-        self.engine.change(self.now, true, |change| {
+        self.engine.change(self.now(), true, |change| {
             change.write(key, Some(next.to_string().into()));
             Ok(next - count)
         })
@@ -88,7 +88,8 @@ impl Stepper<'_> {
     /// Whether the service that a dead letter was meant for would take it now.
     fn check_retry(&mut self, row: &Bytes) -> Result<()> {
         let (letter, record) = DeadLetter::decode(row)?;
-        let PostTarget::Local(service) = self.catalog.post_target(self.database, &letter.envelope.service, self.now)?
+        let PostTarget::Local(service) =
+            self.catalog.post_target(self.database, &letter.envelope.service, self.clock)?
         else {
             return Ok(());
         };

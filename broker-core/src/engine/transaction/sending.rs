@@ -99,8 +99,12 @@ impl Stepper<'_> {
         let service = match endpoint.far_database {
             Some(database) => self.catalog.find::<Service>(database, &endpoint.far_service).cloned(),
             None => {
-                match self.catalog.route(lane.database, &endpoint.far_service, endpoint.far_broker.as_deref(), self.now)
-                {
+                match self.catalog.route(
+                    lane.database,
+                    &endpoint.far_service,
+                    endpoint.far_broker.as_deref(),
+                    self.now(),
+                ) {
                     Destination::Local(service) => Some(service),
                     _ => None,
                 }
@@ -137,7 +141,7 @@ impl Stepper<'_> {
 
     /// Returns whether the post is new.
     pub fn post(&mut self, name: &Name, post: &mut Post) -> Stepped<bool> {
-        let service = match self.catalog.post_target(self.database, name, self.now)? {
+        let service = match self.catalog.post_target(self.database, name, self.clock)? {
             PostTarget::Local(service) => Some(service),
             PostTarget::Far => None,
         };
@@ -174,10 +178,10 @@ impl Stepper<'_> {
     fn remember(&mut self, key: Key) -> Stepped<bool> {
         self.lock(Resource::Row(key.clone()))?;
         let expires = self.read_row(&key)?.map(|row| keys::decode::<Timestamp>(&row)).transpose()?;
-        if expires.is_some_and(|expires| expires > self.now) {
+        if expires.is_some_and(|expires| expires > self.now()) {
             return Ok(false);
         }
-        let due = self.now + DEDUPE_WINDOW;
+        let due = self.now() + DEDUPE_WINDOW;
         self.tx.intend(Intent::Expire { key: key.clone(), due }, key.len())?;
         self.write_row(key, Some(keys::encode(&due)))?;
         Ok(true)

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::task::Waker;
 
+use uuid::Uuid;
+
 use super::{Intent, Transaction, Undo};
 use crate::engine::catalog::{Catalog, Editor, Id};
 use crate::engine::fifo::Span;
 use crate::engine::locks::{Attempt, Resource};
+use crate::engine::recent::Stored;
 use crate::engine::waiters::Interest;
 use crate::engine::{Answer, Engine, Stall, TxId};
 use crate::model::request::{Reply, Step};
@@ -35,7 +38,7 @@ pub(super) struct Stepper<'a> {
     /// The catalog as this transaction sees it.
     pub catalog: &'a Catalog,
     pub database: Id,
-    pub now: Timestamp,
+    pub clock: &'a dyn Fn() -> Timestamp,
     /// The latest commit that the answer gives away.
     pub shows: Lsn,
 }
@@ -46,7 +49,7 @@ impl Engine {
         mut tx: Box<Transaction>,
         database: &Name,
         step: &mut Step,
-        now: Timestamp,
+        clock: &dyn Fn() -> Timestamp,
         waker: &Waker,
     ) -> Result<Answer, Stall> {
         if !self.waiters.is_empty() {
@@ -61,10 +64,10 @@ impl Engine {
             Err(missing) => Err(Halt::Failed(missing)),
         };
         let outcome = database.and_then(|database| {
-            let mut stepper = Stepper { engine: self, tx: &mut tx, catalog: &catalog, database, now, shows: 0 };
+            let mut stepper = Stepper { engine: self, tx: &mut tx, catalog: &catalog, database, clock, shows: 0 };
             stepper.run(step).map(|reply| Answer { reply, shows: stepper.shows })
         });
-        tx.holds_since = tx.holds_since.or((!tx.locks.is_empty()).then_some(now));
+        tx.holds_since = tx.holds_since.or_else(|| (!tx.locks.is_empty()).then(clock));
         let outcome = outcome.map_err(|halt| {
             tx.roll_back_to(tx.before_last_step, &mut self.in_flight);
             self.stall(&mut tx, halt, waker)
@@ -176,6 +179,16 @@ impl Stepper<'_> {
         })
     }
 
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    /// As this transaction sees it.
+    pub fn lane(&mut self, id: Uuid) -> Result<Stored> {
+        self.tx.lane(id, || self.engine.recent.get(self.engine.store.rows(), id))
+    }
+
+    #[inline]
     pub fn try_lock(&mut self, resource: Resource) -> bool {
         match self.engine.locks.attempt(resource.clone(), self.tx.id) {
             Attempt::Taken => self.tx.locks.push(resource),
@@ -204,7 +217,7 @@ impl Stepper<'_> {
 
     /// Declaring what already exists takes no lock and writes nothing.
     fn define(&mut self, ddl: &Ddl, statement: &Option<Name>) -> Stepped<()> {
-        let (database, at, seed) = (self.database, self.now, self.engine.ids.random());
+        let (database, at, seed) = (self.database, self.now(), self.engine.ids.random());
         let mut editor = Editor::new(self.catalog, database, at, seed);
         editor.apply(ddl)?;
         if !editor.has_changes() {
