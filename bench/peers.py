@@ -10,6 +10,8 @@ PEERS = {
     "remote": ("**dialogbroker**, remote over TLS", "flushes each commit"),
     "sqlite": ("SQLite baseline", "flushes each commit"),
     "huey": ("huey on SQLite", "flushes each message; no batches"),
+    "honker": ("honker on SQLite", "does not flush each commit"),
+    "pgmq": ("pgmq on PostgreSQL", "flushes each commit"),
     "redis": ("Redis streams", "`appendfsync always`"),
     "rabbitmq": ("RabbitMQ, classic queue", "persistent messages in transactions"),
     "nats": ("NATS JetStream, one node", "does not flush before it acknowledges"),

@@ -1,6 +1,8 @@
 """The same two transactions, on the broker and on the baseline."""
 
 import json
+import mmap
+import os
 import sqlite3
 import subprocess
 from typing import Protocol
@@ -41,6 +43,31 @@ class Sqlite:
         self.connection.execute("DELETE FROM queue WHERE id <= ?", (rows[-1][0],))
         self.connection.execute("COMMIT")
         return sum(len(body) for _, body in rows)
+
+
+class Disk:
+    """No queue at all, and the most that one with a single writer could do: a write in place and a flush for each commit."""
+
+    def __init__(self, path: str, work: Work) -> None:
+        self.size, self.blocks = work.size, mmap.mmap(-1, 2 << 20, mmap.MAP_PRIVATE)
+        self.blocks.madvise(mmap.MADV_HUGEPAGE)
+        self.blocks.write(b"x" * len(self.blocks))
+        self.file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_DIRECT)
+        self.bodies, self.note = (
+            memoryview(self.blocks)[: -(-size // 4096) * 4096] for size in [work.size * work.batch, 1]
+        )
+        self.commit(memoryview(self.blocks))
+
+    def commit(self, blocks: memoryview) -> None:
+        os.pwrite(self.file, blocks, 0)
+        os.fdatasync(self.file)
+
+    def send(self) -> None:
+        self.commit(self.bodies)
+
+    def receive(self, count: int) -> int:
+        self.commit(self.note)
+        return count * self.size
 
 
 def shop(path: object) -> dialogbroker.Broker:
@@ -130,6 +157,7 @@ class Commands(Dialogs):
 
 QUEUES: dict[str, type[Queue]] = {
     "sqlite": Sqlite,
+    "disk": Disk,
     "dialogbroker": Dialogs,
     "remote": Remote,
     "t-sql": Scripted,

@@ -5,11 +5,14 @@ import asyncio
 import atexit
 import uuid
 
+import honker
 import nats
 import pika
+import psycopg
 import redis
 from huey.storage import SqliteStorage
 from nats.js.api import RetentionPolicy
+from pgmq import install_pgmq_from_sql
 
 from .queues import Queue
 from .work import Work
@@ -36,6 +39,43 @@ class Huey(Rival):
 
     def receive(self, count: int) -> int:
         return sum(len(self.storage.dequeue()) for _ in range(count))
+
+
+class Honker(Rival):
+    """Its payloads are JSON, and receiving takes a claim and an acknowledgement."""
+
+    def connect(self, place: str) -> None:
+        self.database = honker.open(place)
+        self.queue = self.database.queue(self.name)
+
+    def send(self) -> None:
+        with self.database.transaction() as tx:
+            for body in self.bodies:
+                self.queue.enqueue(body.decode(), tx=tx)
+
+    def receive(self, count: int) -> int:
+        jobs = self.queue.claim_batch("reader", count)
+        self.queue.ack_batch([job.id for job in jobs], "reader")
+        return sum(len(job.payload) for job in jobs)
+
+
+class Pgmq(Rival):
+    """Its messages are JSON. Each transaction is one statement."""
+
+    def connect(self, place: str) -> None:
+        address = f"host=127.0.0.1 port={place} user=bench dbname=postgres"
+        self.execute = psycopg.connect(address, autocommit=True).execute
+        if not self.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'pgmq'").fetchone():
+            install_pgmq_from_sql(dsn=address)
+        self.execute("SELECT pgmq.create(%s)", [self.name])
+        self.documents = [f'"{body.decode()}"' for body in self.bodies]
+
+    def send(self) -> None:
+        self.execute("SELECT count(*) FROM pgmq.send_batch(%s, %b::jsonb[])", [self.name, self.documents])
+
+    def receive(self, count: int) -> int:
+        rows = self.execute("SELECT message #>> '{}' FROM pgmq.pop(%s, %s)", [self.name, count])
+        return sum(len(body) for (body,) in rows)
 
 
 class Redis(Rival):
@@ -99,4 +139,11 @@ class Rabbit(Rival):
         return sum(len(body) for _, _, body in taken)
 
 
-RIVALS: dict[str, type[Queue]] = {"huey": Huey, "redis": Redis, "nats": Nats, "rabbitmq": Rabbit}
+RIVALS: dict[str, type[Queue]] = {
+    "huey": Huey,
+    "honker": Honker,
+    "pgmq": Pgmq,
+    "redis": Redis,
+    "nats": Nats,
+    "rabbitmq": Rabbit,
+}

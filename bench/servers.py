@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -53,6 +54,21 @@ def rabbitmq(folder: Path, port: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def postgresql(folder: Path, port: int) -> Iterator[None]:
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    # It refuses to run as root.
+    user = ["setpriv", "--reuid=nobody"] if os.geteuid() == 0 else []
+    if user:
+        shutil.chown(folder, "nobody")
+    subprocess.run([*user, programs / "initdb", "-U", "bench", "-A", "trust", folder], check=True, capture_output=True)
+    place = ["-h", "127.0.0.1", "-p", str(port)]
+    with listening([*user, str(programs / "postgres"), "-D", str(folder), "-k", "", *place], port):
+        while subprocess.run([programs / "pg_isready", "-q", "-U", "bench", *place]).returncode == 1:
+            time.sleep(0.05)
+        yield
+
+
+@contextlib.contextmanager
 def serving(peer: str, folder: Path) -> Iterator[str]:
     """Yields what a client of this peer opens: a path, a port, or the arguments of `connect`."""
     port, store = free_port(), str(folder / "store")
@@ -70,8 +86,8 @@ def serving(peer: str, folder: Path) -> Iterator[str]:
     elif peer == "nats":
         with listening(["nats-server", "-js", "-sd", store, "-a", "127.0.0.1", "-p", str(port)], port):
             yield str(port)
-    elif peer == "rabbitmq":
-        with rabbitmq(folder, port):
+    elif peer in ("rabbitmq", "pgmq"):
+        with (rabbitmq if peer == "rabbitmq" else postgresql)(folder, port):
             yield str(port)
     else:
         yield store

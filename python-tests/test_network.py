@@ -59,6 +59,20 @@ def test_a_large_body_holds_nobody_up(stores):
     assert [message.body for message in drain(bank, 2)] == [b"small", large]
 
 
+@pytest.mark.parametrize("honors", [True, False])
+def test_an_urgent_dialog_is_transmitted_first_if_its_database_honors_priorities(stores, honors):
+    shop, bank = stores("shop", "bank")
+    shop.alter_database("main", honor_priority=honors)
+    shop.create_service("Desk")
+    shop.create_priority("urgent", 10, local_service="Desk")
+    for _ in range(20):
+        order(shop, bytes(100_000))
+    shop.run(lambda tx: tx.send(tx.begin_dialog("Desk", "Billing"), "urgent"))
+    link(shop, bank)
+    arrived = sorted(drain(bank, 21), key=lambda message: message.queuing_order)
+    assert arrived[0 if honors else -1].body == b"urgent"
+
+
 def test_posts_and_topics_cross_a_route_in_order_per_key(stores):
     shop, bank = stores("shop", "bank")
     link(shop, bank)
@@ -178,6 +192,29 @@ def cluster(background, tmp_path):
         for number in range(3)
     ]
     return "nats://" + ",".join(clients), nodes
+
+
+def test_two_stores_that_are_never_up_together_hold_a_dialog_through_nats(cluster, stores):
+    (servers, _), (shop, bank) = cluster, stores("shop", "bank")
+    introduce(shop=shop, bank=bank)
+    shop.create_route("bank", f"{servers}/bank", "Billing")
+
+    def take_turns(is_done):
+        for _ in range(10):
+            for broker, listen in [(shop, None), (bank, servers)]:
+                with broker.start_transport(listen):
+                    eventually(lambda broker=broker: list(broker.view("dm_broker_connections")), 60)
+                    time.sleep(0.5)
+            if is_done():
+                return
+        pytest.fail("it never came about")
+
+    order(shop, "teapot")
+    take_turns(lambda: bank.stats("Billing").ready)
+    [request] = take(bank)
+    bank.run(lambda tx: tx.send(request.dialog, request.text + " paid"))
+    take_turns(lambda: shop.stats("Shop").ready and not list(bank.view("transmission_queue")))
+    assert (texts(take(shop, "Shop")), take(bank), list(shop.view("transmission_queue"))) == (["teapot paid"], [], [])
 
 
 @pytest.mark.parametrize("way", ["direct", "forwarder", "nats"])

@@ -17,19 +17,6 @@ pub enum Format {
     Json,
 }
 
-fn text(value: &Value) -> String {
-    match value {
-        Value::Null => "NULL".into(),
-        Value::Bool(flag) => u8::from(*flag).to_string(),
-        Value::Int(number) => number.to_string(),
-        Value::Float(number) => number.to_string(),
-        Value::Text(text) | Value::Decimal(text) => text.to_string(),
-        Value::Bytes(bytes) => format!("0x{}", hex::encode_upper(bytes)),
-        Value::Uuid(id) => id.to_string(),
-        Value::Time(time) => time.to_string(),
-    }
-}
-
 pub fn json(row: &Row) -> Json {
     let cell = |value: &Value| match value {
         Value::Null => Json::Null,
@@ -37,7 +24,7 @@ pub fn json(row: &Row) -> Json {
         Value::Int(number) => (*number).into(),
         Value::Float(number) => (*number).into(),
         Value::Time(time) => format!("{time}Z").into(),
-        other => text(other).into(),
+        other => other.to_string().into(),
     };
     row.0.iter().map(|(name, value)| (name.to_string(), cell(value))).collect::<Map<_, _>>().into()
 }
@@ -121,7 +108,7 @@ impl Format {
             if number == 1 && columns.is_none() {
                 writeln!(table, "{}", heading(&mut row.0.iter().map(|cell| &cell.0)))?;
             }
-            writeln!(table, "{}", line(&mut row.0.iter().map(|cell| text(&cell.1))))?;
+            writeln!(table, "{}", line(&mut row.0.iter().map(|cell| cell.1.to_string())))?;
             if number % ALIGNED_ROWS == 0 {
                 table.flush()?;
             }

@@ -108,7 +108,22 @@ pub struct Batch {
     /// What the views point into.
     messages: Vec<broker_core::Message>,
     headers: Vec<Vec<Header>>,
-    texts: Vec<CString>,
+    texts: [Texts; 9],
+}
+
+/// The values of one field. The messages of a batch mostly share them, so the latest is used again.
+#[derive(Default)]
+struct Texts(Vec<CString>);
+
+impl Texts {
+    #[inline]
+    fn lend(&mut self, text: Option<&str>) -> *const c_char {
+        let Some(text) = text else { return std::ptr::null() };
+        match self.0.last().filter(|kept| kept.as_bytes() == text.as_bytes()) {
+            Some(kept) => kept.as_ptr(),
+            None => self.0.push_mut(c_string(text)).as_ptr(),
+        }
+    }
 }
 
 // SAFETY: its pointers lead only to heap memory that it owns and never changes.
@@ -124,26 +139,17 @@ impl Batch {
     fn of_failed(failed: Vec<FailedMessage>) -> Self {
         let mut batch = Self::new(failed.iter().map(|failed| failed.message.clone()).collect());
         for (index, FailedMessage { queue, reason, failed_at: Timestamp(at), .. }) in failed.into_iter().enumerate() {
-            let (queue, reason) = (batch.text(queue.as_deref()), batch.text(Some(&reason)));
-            let view = &mut batch.views[index];
-            (view.queue, view.reason, view.failed_at) = (queue, reason, at);
+            let ([.., queues, reasons], view) = (&mut batch.texts, &mut batch.views[index]);
+            (view.queue, view.reason, view.failed_at) =
+                (queues.lend(queue.as_deref()), reasons.lend(Some(&reason)), at);
         }
         batch
     }
 
-    /// The messages of a batch mostly share their names, so the latest few are used again.
-    fn text(&mut self, text: Option<&str>) -> *const c_char {
-        let Some(text) = text else { return std::ptr::null() };
-        match self.texts.iter().rev().take(8).find(|kept| kept.as_bytes() == text.as_bytes()) {
-            Some(kept) => kept.as_ptr(),
-            None => self.texts.push_mut(c_string(text)).as_ptr(),
-        }
-    }
-
     fn view(&mut self, message: &broker_core::Message) {
         let lend = |text: &String| Slice::lend(text.as_bytes());
-        let headers: Vec<_> =
-            message.headers().iter().map(|(name, value)| Header { name: lend(name), value: lend(value) }).collect();
+        let headers = message.headers().iter().map(|(name, value)| Header { name: lend(name), value: lend(value) });
+        let [types, errors, services, far_services, peers, contracts, statuses, ..] = &mut self.texts;
         let view = Message {
             id: message.id().into(),
             dialog: message.dialog().unwrap_or_default().into(),
@@ -159,24 +165,28 @@ impl Batch {
                 Some(broker_core::Encoding::Utf8) => Encoding::DialogbrokerEncodingUtf8,
                 Some(broker_core::Encoding::Utf16) => Encoding::DialogbrokerEncodingUtf16,
             },
-            message_type: self.text(Some(message.message_type())),
+            message_type: types.lend(Some(message.message_type())),
             body: Slice::lend(message.body()),
-            error_description: self.text(message.error().map(|error| &*error.description)),
+            error_description: errors.lend(message.error().map(|error| &*error.description)),
             error_code: message.error().map_or(0, |error| error.code),
             attempts: message.attempts(),
             sequence: message.sequence(),
             queuing_order: message.queuing_order(),
-            service: self.text(Some(message.service())),
-            far_service: self.text(message.far_service()),
-            peer: self.text(message.peer()),
-            contract: self.text(message.contract()),
+            service: services.lend(Some(message.service())),
+            far_service: far_services.lend(message.far_service()),
+            peer: peers.lend(message.peer()),
+            contract: contracts.lend(message.contract()),
             priority: message.priority().into(),
             sent_at: message.sent_at().0,
             enqueued_at: message.enqueued_at().0,
             key: message.key().map_or(Slice::NONE, Slice::lend),
             header_count: headers.len(),
-            headers: if headers.is_empty() { std::ptr::null() } else { self.headers.push_mut(headers).as_ptr() },
-            status: self.text(Some(message.status().as_str())),
+            headers: if headers.len() == 0 {
+                std::ptr::null()
+            } else {
+                self.headers.push_mut(headers.collect()).as_ptr()
+            },
+            status: statuses.lend(Some(message.status().as_str())),
             queue: std::ptr::null(),
             reason: std::ptr::null(),
             failed_at: 0,

@@ -262,6 +262,101 @@ static void a_remote_client_runs_a_script_with_parameters(void) {
     dialogbroker_transport_free(transport);
 }
 
+static void introduce(dialogbroker_broker *to, const char *name, dialogbroker_broker *other) {
+    dialogbroker_buffer *identity;
+    OK(dialogbroker_identity(other, &identity, NULL));
+    OK(dialogbroker_trust(to, name, dialogbroker_buffer_get(identity).data, NULL, 0, NULL));
+    dialogbroker_buffer_free(identity);
+}
+
+static void a_post_comes_from_a_store_that_is_trusted(void) {
+    dialogbroker_broker *far;
+    dialogbroker_transport *listening, *calling;
+    dialogbroker_tx *sender;
+    char address[64];
+    OK(dialogbroker_open("far.broker", NULL, &far, NULL));
+    introduce(broker, "far", far);
+    introduce(far, "near", broker);
+    OK(dialogbroker_start_transport(broker, "127.0.0.1:0", false, &listening, NULL));
+    snprintf(address, sizeof address, "tcp://%s", dialogbroker_transport_address(listening));
+    dialogbroker_route_options route = {sizeof route, .address = address, .service = "Billing"};
+    OK(dialogbroker_create_route(far, "near", &route, NULL));
+    OK(dialogbroker_start_transport(far, NULL, false, &calling, NULL));
+    OK(dialogbroker_begin(far, &sender));
+    OK(dialogbroker_tx_post(sender, "Billing", text("teapot"), NULL, NULL, NULL));
+    OK(dialogbroker_tx_commit(sender, NULL));
+    const dialogbroker_message *message = take("Billing");
+    EXPECT(is(message->body, "teapot") && !strcmp(message->peer, "far"));
+    OK(dialogbroker_untrust(broker, "far", NULL));
+    EXPECT(dialogbroker_untrust(broker, "far", NULL) == DIALOGBROKER_NOT_FOUND);
+    OK(dialogbroker_close(far, NULL));
+    dialogbroker_tx_free(sender);
+    dialogbroker_transport_free(calling);
+    dialogbroker_transport_free(listening);
+    dialogbroker_free(far);
+}
+
+static void a_message_outlasts_a_backup_a_restore_and_a_salvage(void) {
+    dialogbroker_rows *losses;
+    order("kept");
+    OK(dialogbroker_backup(broker, "backup.broker", NULL));
+    OK(dialogbroker_restore("backup.broker", "restored.broker", "enable_broker", NULL));
+    OK(dialogbroker_salvage("restored.broker", "salvaged.broker", &losses, NULL));
+    EXPECT(dialogbroker_rows_count(losses) == 0);
+    dialogbroker_rows_free(losses);
+    OK(dialogbroker_close(broker, NULL));
+    dialogbroker_free(broker);
+    OK(dialogbroker_open("salvaged.broker", NULL, &broker, NULL));
+    renew();
+    EXPECT(is(take("Billing")->body, "kept"));
+}
+
+// `call` takes a `size` that is first at the limit, and then past it.
+#define LIMIT(limit, call)                                          \
+    for (size_t size = limit; size <= (size_t)(limit) + 1; size++) \
+    EXPECT((call) == (size == limit ? DIALOGBROKER_OK : refusal))
+
+static const char *repeated(const char *first, const char *second, size_t count) {
+    static char result[65536];
+    size_t length = 0;
+    for (size_t index = 0; index < 2 * count; index++) length += sprintf(result + length, "%s", index < count ? first : second);
+    return result;
+}
+
+static dialogbroker_id begun(const char *contract) {
+    dialogbroker_dialog_options options = {sizeof options, .contract = contract};
+    OK(dialogbroker_tx_begin_dialog(tx, "Shop", "Billing", &options, &dialog, NULL));
+    return dialog;
+}
+
+static void each_limit_can_be_reached_and_not_passed(void) {
+    void *zeros = calloc(1, (256 << 20) + 1);
+    dialogbroker_status refusal = DIALOGBROKER_LIMIT;
+    dialogbroker_message_type_options type = {sizeof type, .validation = "well_formed_xml"};
+    OK(dialogbroker_create_message_type(broker, "xml", &type, NULL));
+    OK(dialogbroker_create_contract(broker, "xml", &(dialogbroker_usage){"xml", "any"}, 1, NULL));
+#define BYTES ((dialogbroker_slice){zeros, size})
+#define WITH(kind, ...) (&(kind){sizeof(kind), __VA_ARGS__})
+#define POST(...) dialogbroker_tx_post(tx, "Billing", text(""), WITH(dialogbroker_outgoing, __VA_ARGS__), NULL, NULL)
+    LIMIT(256 << 20, dialogbroker_tx_send(tx, begun(NULL), BYTES, NULL, NULL));
+    LIMIT(256 << 20, dialogbroker_tx_put(tx, "t", text("k"), BYTES, NULL));
+    LIMIT(4096, dialogbroker_tx_put(tx, "t", BYTES, text(""), NULL));
+    LIMIT(4096, POST(.key = BYTES));
+    LIMIT(4096, POST(.dedupe_id = BYTES));
+    LIMIT(65536, POST(.headers = &(dialogbroker_header){BYTES, text("")}, 1));
+    LIMIT(INT32_MAX, POST(.delay = size));
+    LIMIT(INT32_MAX, dialogbroker_tx_begin_timer(tx, dialog, size, NULL));
+    LIMIT(INT32_MAX, dialogbroker_tx_begin_dialog(tx, "Shop", "Billing", WITH(dialogbroker_dialog_options, .lifetime = size), NULL, NULL));
+    LIMIT(128, dialogbroker_tx_put(tx, repeated("é", "", size), text("k"), text(""), NULL));
+    LIMIT(256, dialogbroker_tx_begin_dialog(tx, "Shop", repeated("é", "", size), NULL, NULL, NULL));
+    LIMIT(3000, dialogbroker_tx_end_conversation_with_error(tx, begun(NULL), 1, repeated("é", "", size), NULL));
+    // Three of the largest bodies fit in a transaction, and a fourth does not.
+    LIMIT(3, dialogbroker_tx_send(tx, begun(NULL), (dialogbroker_slice){zeros, 256 << 20}, NULL, NULL));
+    refusal = DIALOGBROKER_VALIDATION;
+    LIMIT(128, dialogbroker_tx_send(tx, begun("xml"), text(repeated("<a>", "</a>", size)), WITH(dialogbroker_outgoing, .message_type = "xml"), NULL));
+    free(zeros);
+}
+
 int main(void) {
     void (*tests[])(void) = {
         a_message_arrives_with_all_that_was_sent,
@@ -274,6 +369,9 @@ int main(void) {
         a_failing_handler_ends_in_quarantine_and_in_the_log,
         an_asynchronous_handler_commits_when_its_work_is_finished,
         a_remote_client_runs_a_script_with_parameters,
+        a_post_comes_from_a_store_that_is_trusted,
+        a_message_outlasts_a_backup_a_restore_and_a_salvage,
+        each_limit_can_be_reached_and_not_passed,
     };
     sem_init(&signalled, 0, 0);
     for (size_t index = 0; index < sizeof tests / sizeof *tests; index++) {

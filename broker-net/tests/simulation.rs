@@ -63,7 +63,41 @@ fn start(disk: SimulatedDisk, index: usize, identities: &[Identity], now: Durati
     }
 }
 
-impl World<'_> {
+fn identities() -> Vec<Identity> {
+    (0..STORES).map(|_| Identity::generate().unwrap()).collect()
+}
+
+impl<'a> World<'a> {
+    fn new(seed: u64, identities: &'a [Identity]) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let stores = (0..STORES)
+            .map(|index| start(SimulatedDisk::default(), index, identities, Duration::ZERO, &mut random))
+            .collect();
+        let (now, links, last_link, travelling, cut_off, is_stormy, sent, received, sides) = Default::default();
+        Self {
+            random,
+            identities,
+            now,
+            stores,
+            links,
+            last_link,
+            travelling,
+            cut_off,
+            is_stormy,
+            sent,
+            received,
+            sides,
+        }
+    }
+
+    fn post(&self, from: usize, to: usize, body: &str) {
+        self.stores[from].broker.run(|tx| tx.post(SERVICES[to], body)).unwrap();
+    }
+
+    fn ready(&self, store: usize) -> u64 {
+        self.stores[store].broker.stats(SERVICES[store]).unwrap().ready
+    }
+
     fn tell(&mut self, store: usize, event: Event) {
         self.stores[store].node.handle(event, self.now).unwrap();
     }
@@ -224,30 +258,12 @@ impl World<'_> {
 
 #[test]
 fn messages_arrive_once_and_in_order_and_no_rows_are_left() {
-    let identities: Vec<_> = (0..STORES).map(|_| Identity::generate().unwrap()).collect();
+    let identities = identities();
     let seeds = std::env::var("DIALOGBROKER_SEEDS").unwrap_or("200".into());
     let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         println!("seed {seed}");
-        let mut random = Rng::with_seed(seed);
-        let stores = (0..STORES)
-            .map(|index| start(SimulatedDisk::default(), index, &identities, Duration::ZERO, &mut random))
-            .collect();
-        let (now, links, last_link, travelling, cut_off, sent, received, sides) = Default::default();
-        let mut world = World {
-            random,
-            identities: &identities,
-            now,
-            stores,
-            links,
-            last_link,
-            travelling,
-            cut_off,
-            is_stormy: true,
-            sent,
-            received,
-            sides,
-        };
+        let mut world = World { is_stormy: true, ..World::new(seed, &identities) };
         for _ in 0..150 {
             world.act();
             let time = Duration::from_millis(world.random.u64(..200));
@@ -269,4 +285,46 @@ fn messages_arrive_once_and_in_order_and_no_rows_are_left() {
         (0..STORES).for_each(|store| while world.receive(store) {});
         world.audit();
     }
+}
+
+#[test]
+fn a_forwarder_is_shown_only_the_bodies_that_are_for_itself() {
+    let identities = identities();
+    let (mut world, mut seen) = (World::new(0, &identities), Vec::new());
+    world.post(0, 1, "for the forwarder");
+    world.post(0, 2, "a secret post");
+    let send = |tx: &Transaction| tx.send(tx.begin_dialog(DialogSpec::between("zero", "two"))?, "a secret message");
+    world.stores[0].broker.run(send).unwrap();
+    for _ in 0..50 {
+        world.pass(Duration::from_millis(50));
+        seen.extend(world.travelling.iter().filter(|travel| travel.1 == 1).flat_map(|travel| travel.3.encode()));
+    }
+    assert_eq!((world.ready(1), world.ready(2)), (1, 2));
+    let seen = String::from_utf8_lossy(&seen);
+    assert!(seen.contains("for the forwarder") && !seen.contains("secret"));
+}
+
+#[test]
+fn retries_back_off_to_five_seconds_and_are_immediate_when_the_peer_calls() {
+    let identities = identities();
+    let mut world = World { cut_off: Some(1), ..World::new(0, &identities) };
+    let waiting = |world: &mut World| {
+        let (report, _) = world.stores[0].node.poll(world.now).unwrap();
+        report.obstacles.first().map(|obstacle| obstacle.2.saturating_sub(world.now))
+    };
+    world.post(0, 1, "waits");
+    let step = Duration::from_millis(100);
+    let mut longest = Duration::ZERO;
+    for _ in 0..200 {
+        world.pass(step);
+        longest = longest.max(waiting(&mut world).unwrap());
+    }
+    assert_eq!(longest, Duration::from_secs(5));
+    while waiting(&mut world) < Some(Duration::from_secs(4)) {
+        world.pass(step);
+    }
+    world.cut_off = None;
+    world.post(1, 0, "calls");
+    (0..10).for_each(|_| world.pass(Duration::ZERO));
+    assert_eq!(world.ready(1), 1);
 }

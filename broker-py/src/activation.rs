@@ -51,7 +51,7 @@ impl Handler {
             Style::Asyncio => python!(py, "dialogbroker._asyncio", "handle"),
         };
         let started = starter.and_then(|starter| {
-            starter.call1((&self.function, Transaction { inner: tx, style }, messages.to_python(py)?, done))
+            starter.call1((&self.function, Transaction::new(tx, style), messages.to_python(py)?, done))
         });
         if let Err(error) = started {
             error.write_unraisable(py, None);

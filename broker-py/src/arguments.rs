@@ -1,6 +1,7 @@
 //! Python values as the engine's types.
 
 use std::str::FromStr;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use broker_core::{Body, Bytes, Encoding, Error, Name, Uuid};
@@ -114,6 +115,24 @@ pub fn id(value: &Bound<'_, PyAny>) -> PyResult<Uuid> {
         return Err(wrong_type(value, "a UUID"));
     }
     value.getattr(intern!(value.py(), "int"))?.extract().map(Uuid::from_u128)
+}
+
+/// The id that was converted last. Sends mostly come in runs, and converting takes as long as the rest of one.
+#[derive(Default)]
+pub struct LastId(Mutex<Option<(Py<PyAny>, Uuid)>>);
+
+impl LastId {
+    /// `None` if the value is no single id.
+    pub fn convert(&self, value: &Bound<'_, PyAny>) -> PyResult<Option<Uuid>> {
+        let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = last().as_ref().filter(|last| last.0.is(value)) {
+            return Ok(Some(known.1));
+        }
+        let converted = is_id(value)?.then(|| id(value)).transpose()?;
+        // Dropping an object can run Python code, so that waits until the mutex is free.
+        let _replaced = converted.and_then(|id| last().replace((value.clone().unbind(), id)));
+        Ok(converted)
+    }
 }
 
 fn each<T>(values: &Bound<'_, PyAny>, convert: impl Fn(&Bound<'_, PyAny>) -> PyResult<T>) -> PyResult<Vec<T>> {

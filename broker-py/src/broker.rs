@@ -91,7 +91,7 @@ impl std::ops::Deref for Broker {
 impl Broker {
     #[pyo3(signature = (lock_timeout=Some(Seconds(LOCK_TIMEOUT))))]
     fn transaction(&self, lock_timeout: Option<Seconds>) -> Transaction {
-        Transaction { inner: self.inner.transaction_with(patience(lock_timeout)), style: self.style }
+        Transaction::new(self.inner.transaction_with(patience(lock_timeout)), self.style)
     }
 
     fn run<'py>(this: &Bound<'py, Self>, function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {

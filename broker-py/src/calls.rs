@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
 use crate::results::{Object, ToPython};
-use crate::{logging, python};
+use crate::{logging, python, turns};
 
 const SIGNAL_CHECK_INTERVAL: Duration = Duration::from_millis(40);
 
@@ -61,7 +61,7 @@ impl Style {
     pub fn finish_whole<T: ToPython>(self, py: Python<'_>, call: Call<T>) -> Object {
         match self {
             Self::Asyncio => coroutine(py, call, true),
-            Self::Blocking => deliver(py, py.detach(|| call.wait())),
+            Self::Blocking => deliver(py, turns::detach(py, || call.wait())),
         }
     }
 
@@ -138,13 +138,18 @@ fn deliver<T: ToPython>(py: Python<'_>, outcome: Result<T>) -> Object {
 }
 
 fn coroutine<T: ToPython>(py: Python<'_>, mut call: Call<T>, is_whole: bool) -> Object {
-    let poll =
-        move |py: Python<'_>, context: &mut Context<'_>| Pin::new(&mut call).poll(context).map(|it| deliver(py, it));
+    let poll = move |py: Python<'_>, waker: Option<Waker>| {
+        let polled = match waker {
+            Some(waker) => Pin::new(&mut call).poll(&mut Context::from_waker(&waker)),
+            None => call.try_now(),
+        };
+        polled.map(|outcome| deliver(py, outcome))
+    };
     let pending = Pending(Mutex::new(Some(Box::new(poll))));
     python!(py, "dialogbroker._asyncio", "finish")?.call1((pending, is_whole))?.into_py_any(py)
 }
 
-type Poller = dyn FnMut(Python<'_>, &mut Context<'_>) -> Poll<Object> + Send;
+type Poller = dyn FnMut(Python<'_>, Option<Waker>) -> Poll<Object> + Send;
 
 /// A call that an event loop is finishing.
 #[pyclass(frozen, module = "dialogbroker._native")]
@@ -153,11 +158,12 @@ struct Pending(Mutex<Option<Box<Poller>>>);
 #[pymethods]
 impl Pending {
     /// Returns the result, or this object if there is none yet. Then `signal` reports `token` when to poll again.
-    fn poll(this: Bound<'_, Self>, signal: &Signal, token: usize) -> Object {
+    /// With no signal, it has to be polled again at once.
+    #[pyo3(signature = (signal=None, token=0))]
+    fn poll(this: Bound<'_, Self>, signal: Option<&Signal>, token: usize) -> Object {
         let taken = this.get().0.lock().unwrap_or_else(PoisonError::into_inner).take();
         let mut poll = taken.ok_or_else(|| PyTypeError::new_err("the call has finished"))?;
-        let waker = Waker::from(Arc::new(Token(signal.0.clone(), token)));
-        match poll(this.py(), &mut Context::from_waker(&waker)) {
+        match poll(this.py(), signal.map(|signal| Arc::new(Token(signal.0.clone(), token)).into())) {
             Poll::Ready(result) => result,
             Poll::Pending => {
                 *this.get().0.lock().unwrap_or_else(PoisonError::into_inner) = Some(poll);

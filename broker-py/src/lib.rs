@@ -15,6 +15,7 @@ mod objects;
 mod results;
 mod sql;
 mod transaction;
+mod turns;
 
 use pyo3::prelude::*;
 

@@ -5,7 +5,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 
-use crate::arguments::{self, Bodies, Count, Data, Id, Ids, Label, Seconds, Text, given, patience};
+use crate::arguments::{Bodies, Count, Data, Id, Ids, Label, LastId, Seconds, Text, given, patience};
 use crate::calls::Style;
 use crate::errors::{invalid, reason};
 use crate::results::{Object, ToPython};
@@ -15,6 +15,7 @@ use crate::results::{Object, ToPython};
 pub struct Transaction {
     pub inner: broker_core::Transaction<Async>,
     pub style: Style,
+    last_dialog: LastId,
 }
 
 fn outgoing(body: Data, message_type: Option<Text>, delay: Option<Seconds>, headers: Option<Headers>) -> Outgoing {
@@ -30,6 +31,10 @@ fn outgoing(body: Data, message_type: Option<Text>, delay: Option<Seconds>, head
 const NO_WAIT: Option<Seconds> = Some(Seconds(Duration::ZERO));
 
 impl Transaction {
+    pub fn new(inner: broker_core::Transaction<Async>, style: Style) -> Self {
+        Self { inner, style, last_dialog: LastId::default() }
+    }
+
     fn finish<T: ToPython>(&self, py: Python<'_>, call: Call<T>) -> Object {
         self.style.finish(py, call)
     }
@@ -83,10 +88,9 @@ impl Transaction {
         headers: Option<Headers>,
     ) -> Object {
         let message = outgoing(body, message_type, delay, headers);
-        if arguments::is_id(dialog)? {
-            self.finish(py, self.inner.send(arguments::id(dialog)?, message))
-        } else {
-            self.finish(py, self.inner.multicast(dialog.extract::<Ids>()?, message))
+        match self.last_dialog.convert(dialog)? {
+            Some(dialog) => self.finish(py, self.inner.send(dialog, message)),
+            None => self.finish(py, self.inner.multicast(dialog.extract::<Ids>()?, message)),
         }
     }
 
@@ -201,7 +205,7 @@ impl Transaction {
     }
 
     fn in_database(&self, database: Text) -> Self {
-        Self { inner: self.inner.in_database(database), style: self.style }
+        Self::new(self.inner.in_database(database), self.style)
     }
 
     fn savepoint(&self, py: Python<'_>) -> Object {

@@ -6,19 +6,6 @@ use std::rc::Rc;
 use broker_core::{Broker, Value};
 use broker_sql::{ActivateProcedures, Connection, Event};
 
-fn shown(value: &Value) -> String {
-    match value {
-        Value::Null => "NULL".into(),
-        Value::Bool(flag) => u8::from(*flag).to_string(),
-        Value::Int(number) => number.to_string(),
-        Value::Float(number) => number.to_string(),
-        Value::Text(text) | Value::Decimal(text) => text.to_string(),
-        Value::Bytes(bytes) => format!("0x{}", hex::encode_upper(bytes)),
-        Value::Uuid(id) => id.to_string(),
-        Value::Time(time) => time.to_string(),
-    }
-}
-
 fn check(script: &str) {
     let folder = tempfile::tempdir().unwrap();
     let broker = Broker::open(folder.path()).unwrap();
@@ -27,9 +14,9 @@ fn check(script: &str) {
     let (heard, explained) = (lines.clone(), details.clone());
     let mut connection = Connection::new(&broker, move |event| match event {
         Event::Print(text) => heard.borrow_mut().push(text),
-        Event::Rows(set) => {
-            heard.borrow_mut().extend(set.rows.iter().map(|row| row.iter().map(shown).collect::<Vec<_>>().join(" | ")))
-        }
+        Event::Rows(set) => heard
+            .borrow_mut()
+            .extend(set.rows.iter().map(|row| row.iter().map(Value::to_string).collect::<Vec<_>>().join(" | "))),
         Event::Error(error) => {
             heard.borrow_mut().push(format!("error {}", error.number));
             *explained.borrow_mut() += &format!("{error}\n");

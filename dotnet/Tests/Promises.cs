@@ -51,6 +51,59 @@ static class Promises
         Throws<DeniedException>(() => remote.Stats("Shop"));
     }
 
+    public static void APostComesFromAStoreThatIsTrusted(Broker broker)
+    {
+        using var far = Broker.Open("far.broker");
+        broker.Trust("far", far.Identity(), ["Billing"]);
+        far.Trust("near", broker.Identity());
+        using var listening = broker.StartTransport("127.0.0.1:0");
+        far.CreateRoute("near", $"tcp://{listening.Address}", "Billing");
+        using var calling = far.StartTransport();
+        far.Run(tx => tx.Post("Billing", "teapot"));
+        Expect(Take(broker, "Billing") is [{ Text: "teapot", Peer: "far" }]);
+        broker.Untrust("far");
+        Throws<NotFoundException>(() => broker.Untrust("far"));
+    }
+
+    public static async Task AMessageOutlastsABackupARestoreAndASalvage(Broker broker)
+    {
+        Order(broker, "kept");
+        await broker.BackupAsync("backup.broker");
+        Broker.Restore("backup.broker", "restored.broker");
+        Expect(await Broker.SalvageAsync("restored.broker", "salvaged.broker") is []);
+        using var salvaged = Broker.Open("salvaged.broker");
+        Expect(salvaged.Check().Messages == 1 && Take(salvaged, "Billing") is [{ Text: "kept" }]);
+    }
+
+    public static void EachLimitCanBeReachedAndNotPassed(Broker broker)
+    {
+        broker.CreateMessageType("xml", Validation.WellFormedXml);
+        broker.CreateContract("xml", new Dictionary<string, SentBy> { ["xml"] = SentBy.Any });
+        using var tx = broker.BeginTransaction();
+        Guid Begun(string? contract = null) => tx.BeginDialog("Shop", "Billing", contract);
+        string Repeated(string text, long count) => string.Concat(Enumerable.Repeat(text, (int)count));
+        void Limit(long limit, Action<long> attempt)
+        {
+            attempt(limit);
+            Expect(Throws<BrokerException>(() => attempt(limit + 1)) is LimitException or ValidationException);
+        }
+        Limit(256 << 20, size => tx.Send(Begun(), new byte[size]));
+        Limit(256 << 20, size => tx.Put("t", "k", new byte[size]));
+        Limit(4096, size => tx.Put("t", new byte[size], ""));
+        Limit(4096, size => tx.Post("Billing", key: new byte[size]));
+        Limit(4096, size => tx.Post("Billing", dedupeId: new byte[size]));
+        Limit(65536, size => tx.Post("Billing", headers: new Dictionary<string, string> { [Repeated("h", size)] = "" }));
+        Limit(int.MaxValue, size => tx.Post("Billing", delay: TimeSpan.FromSeconds(size)));
+        Limit(int.MaxValue, size => tx.BeginTimer(Begun(), TimeSpan.FromSeconds(size)));
+        Limit(int.MaxValue, size => tx.BeginDialog("Shop", "Billing", lifetime: TimeSpan.FromSeconds(size)));
+        Limit(128, size => tx.Put(Repeated("é", size), "k", ""));
+        Limit(256, size => tx.BeginDialog("Shop", Repeated("é", size)));
+        Limit(3000, size => tx.EndConversationWithError(Begun(), 1, Repeated("é", size)));
+        Limit(128, size => tx.Send(Begun("xml"), Repeated("<a>", size) + Repeated("</a>", size), "xml"));
+        // Three of the largest bodies fit in a transaction, and a fourth does not.
+        Limit(3, _ => tx.Send(Begun(), new byte[256 << 20]));
+    }
+
     public static void AMessageArrivesWithAllThatWasSentAndOutlivesItsTransaction(Broker broker)
     {
         var headers = new Dictionary<string, string> { ["trace"] = "a\0é" };

@@ -8,7 +8,6 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use super::link::Handle;
-use super::recovering::copy_identity;
 use super::{Async, Blocking, Call, Listing, Mode, Options, Transaction, activation};
 use crate::host::unblock;
 use crate::model::limits::LOCK_TIMEOUT;
@@ -206,16 +205,6 @@ impl<M: Mode> Broker<M> {
                 progress = broker.ask(Action::Purge { what: what.clone(), progress }).await?;
             }
             Ok(progress.removed)
-        })
-    }
-
-    /// Copies the whole store, as of one moment, to a new store at `path`, while traffic goes on.
-    pub fn backup(&self, path: impl AsRef<Path>) -> M::Output<()> {
-        let (broker, path) = (self.clone(), std::path::absolute(path));
-        M::run(async move {
-            let path = path.map_err(|error| error!(InvalidArgument, "{error}"))?;
-            broker.ask::<()>(Action::Backup(path.clone())).await?;
-            unblock(move || broker.folder().map_or(Ok(()), |folder| copy_identity(&folder, &path))).await
         })
     }
 

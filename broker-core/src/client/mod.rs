@@ -3,6 +3,7 @@
 mod activation;
 mod broker;
 mod diagnosis;
+mod followers;
 mod link;
 mod listing;
 mod mode;

@@ -9,7 +9,7 @@ use crate::model::{Durability, Error, Name, Result, Timestamp, Value, View, ensu
 use crate::sharing::{Access, Dial, Place};
 use crate::store::{self, Disk, RealDisk};
 
-const CHECKPOINT_BYTES: u64 = 16 << 20;
+pub(super) const CHECKPOINT_BYTES: u64 = 16 << 20;
 const OWNER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How to open a store.

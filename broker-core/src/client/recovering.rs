@@ -1,18 +1,46 @@
-//! Making a new store from a backup, or from a damaged one.
+//! Making a backup, and a new store from a backup or from a damaged one.
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::link::closed;
+use super::options::CHECKPOINT_BYTES;
 use super::{Broker, Mode, Options};
 use crate::engine;
-use crate::host::unblock;
-use crate::model::{BrokerOption, DatabaseSpec, Error, Result, ensure, error};
-use crate::store::{self, IDENTITY_FILE, RealDisk};
-
-const CHECKPOINT_BYTES: u64 = 8 << 20;
+use crate::host::{Fault, unblock};
+use crate::model::request::Action;
+use crate::model::{BrokerOption, DatabaseSpec, Result, ensure, error};
+use crate::sharing::Connection;
+use crate::store::{self, Disk, RealDisk};
 
 impl<M: Mode> Broker<M> {
+    /// Copies the whole store, as of one moment, to a new store at `path`, while traffic goes on.
+    pub fn backup(&self, path: impl AsRef<Path>) -> M::Output<()> {
+        self.back_up_to(path.as_ref(), true)
+    }
+
+    fn back_up_to(&self, path: &Path, with_identity: bool) -> M::Output<()> {
+        let (broker, to) =
+            (self.clone(), std::path::absolute(path).map_err(|error| error!(InvalidArgument, "{error}")));
+        M::run(async move { broker.ask(Action::Backup { to: to?, with_identity }).await })
+    }
+
+    /// The same to a disk of the caller's, with no identity. Only the process that owns the store can do this.
+    pub fn backup_on(&self, disk: Arc<dyn Disk>) -> M::Output<()> {
+        let link = self.handle.link();
+        M::run(async move {
+            let Connection::Local(owner, _) = &*link.connection(None).await? else {
+                return Err(error!(InvalidArgument, "another process owns the store"));
+            };
+            owner
+                .host
+                .back_up_on(disk)
+                .await
+                .map_err(|fault| if let Fault::Error(error) = fault { error } else { closed() })
+        })
+    }
+
     /// Makes a new store at `path` from a backup, and applies `option` to each of its databases.
     ///
     /// Traffic with other stores is held until an option is set, here or later.
@@ -22,11 +50,8 @@ impl<M: Mode> Broker<M> {
         let (backup, path) = (backup.as_ref().to_owned(), path.as_ref().to_owned());
         M::run(unblock(move || {
             let (source, databases) = Options::open_whole(&backup)?;
-            source.backup(&path)?;
             // A copy must not be taken for the store that it was made from.
-            if option == Some(BrokerOption::New) && path.join(IDENTITY_FILE).exists() {
-                std::fs::remove_file(path.join(IDENTITY_FILE))?;
-            }
+            source.back_up_to(&path, option != Some(BrokerOption::New))?;
             let (restored, _) = Options::open_whole(&path)?;
             for name in databases.into_iter().filter(|_| option.is_some()) {
                 restored.alter_database(DatabaseSpec { broker: option, ..DatabaseSpec::new(name) })?;
@@ -62,16 +87,5 @@ fn salvage(from: &Path, to: &Path) -> Result<Vec<String>> {
     let (mut rebuilt, mut checkpointer) = store::open(Arc::new(folder("rebuilt")?), 0, CHECKPOINT_BYTES)?;
     engine::rebuild(&remains.rows, &mut rebuilt, &mut checkpointer, SystemTime::now().into(), &mut losses)?;
     engine::check(rebuilt.rows())?;
-    store::back_up(rebuilt.rows(), &engine::held_key(), &target)?;
-    copy_identity(from, to).map(|()| losses)
-}
-
-pub(super) fn copy_identity(from: &Path, to: &Path) -> Result<()> {
-    let (from, to) = (from.join(IDENTITY_FILE), to.join(IDENTITY_FILE));
-    let copy = || std::fs::copy(&from, &to).and_then(|_| std::fs::File::options().write(true).open(&to)?.sync_all());
-    if from.exists() {
-        copy().map_err(|error| Error::from(error).about("the copy lacks the store's identity"))
-    } else {
-        Ok(())
-    }
+    store::back_up(rebuilt.rows(), &engine::held_key(), &target, || target.copy_identity(from)).map(|()| losses)
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
-use futures_util::lock::Mutex;
+use futures_util::lock::{Mutex, MutexGuard};
 
+use super::followers::{Address, Followers};
 use super::link::{Link, closed};
 use crate::host::{Fault, lock};
 use crate::model::limits::{RECEIPT_RETENTION, check_duration};
 use crate::model::request::{Action, Query, Reply, Request, Step};
-use crate::model::{Error, ErrorKind, Failure, Name, Result, ensure, error};
+use crate::model::{Body, Error, ErrorKind, Failure, Name, Outgoing, Post, Result, ensure, error};
 use crate::sharing::Connection;
 
 const OPEN: u8 = 0;
@@ -27,6 +28,17 @@ struct Progress {
     connection: Option<Arc<Connection>>,
     /// Whether it has done or seen anything. Until it has, it can start again elsewhere unnoticed.
     has_history: bool,
+    followers: Option<Followers>,
+}
+
+impl Progress {
+    /// They go ahead of whatever is asked next. If they are lost, so is the transaction.
+    fn hand_over_followers(&mut self, tx: u64) {
+        let followers = self.followers.take().filter(|followers| !followers.messages.is_empty());
+        if let (Some(Followers { messages, .. }), Some(connection)) = (followers, &self.connection) {
+            connection.tell(Request { database: Name::default(), action: Action::Follow { tx, messages } });
+        }
+    }
 }
 
 pub(super) struct Session {
@@ -132,10 +144,47 @@ impl Session {
         Request { database, action: Action::Step { tx, number: 0, first: false, lock_timeout, step } }
     }
 
-    pub async fn step(&self, request: &mut Request) -> Result<Reply> {
+    /// Waits for the calls before it.
+    async fn take_turn(&self) -> Result<MutexGuard<'_, Progress>> {
         self.check_open()?;
         let mut progress = self.progress.lock().await;
         self.check_open()?;
+        progress.hand_over_followers(self.id);
+        Ok(progress)
+    }
+
+    /// Takes a message without asking the engine, if it can follow the last.
+    #[inline]
+    pub fn follow(&self, database: &Name, address: &Address, message: &mut Outgoing, key: &mut Option<Body>) -> bool {
+        let is_usable = self.is_open() && !self.link.is_inherited() && !self.link.is_closed();
+        is_usable
+            && self.progress.try_lock().is_some_and(|mut progress| {
+                progress.followers.as_mut().is_some_and(|followers| followers.admit(database, address, message, key))
+            })
+    }
+
+    /// Sends or posts. Returns whether the message is new.
+    pub async fn lead(&self, database: Name, address: Address, post: Post) -> Result<bool> {
+        let mut progress = self.take_turn().await?;
+        let followers = Followers::of(&database, &address, &post.message);
+        let step = match address {
+            Address::Dialog(dialog) => Step::Send { dialog, message: post.message },
+            Address::Service(service) => Step::Post { service, post },
+        };
+        match self.step_in_turn(&mut progress, &mut self.request(database, step)).await? {
+            Reply::Cleared(_) => {
+                progress.followers = Some(followers);
+                Ok(true)
+            }
+            reply => reply.try_into(),
+        }
+    }
+
+    pub async fn step(&self, request: &mut Request) -> Result<Reply> {
+        self.step_in_turn(&mut *self.take_turn().await?, request).await
+    }
+
+    async fn step_in_turn(&self, progress: &mut Progress, request: &mut Request) -> Result<Reply> {
         progress.steps += 1;
         self.was_cancelled.store(false, Ordering::Relaxed);
         let number = progress.steps;
@@ -144,7 +193,10 @@ impl Session {
             let Action::Step { first, step, number: numbered, .. } = &mut request.action else {
                 unreachable!("it is a step")
             };
-            let waits_since = step.timeout_mut().filter(|timeout| !timeout.is_zero()).map(|_| Instant::now());
+            let waits_since = step
+                .timeout_mut()
+                .filter(|timeout| ![Duration::ZERO, Duration::MAX].contains(timeout))
+                .map(|_| Instant::now());
             let is_repeatable = step.timeout_mut().is_some();
             (*first, *numbered) = (progress.connection.is_none(), number);
             let Progress { connection, has_history, .. } = &mut *progress;
@@ -185,8 +237,7 @@ impl Session {
     }
 
     pub async fn look<T: TryFrom<Reply, Error = Error>>(&self, database: Name, query: Query) -> Result<T> {
-        self.check_open()?;
-        let progress = self.progress.lock().await;
+        let progress = self.take_turn().await?;
         let mut request = Request { database, action: Action::Look { tx: Some(self.id), query } };
         let Some(connection) = progress.connection.as_ref().filter(|_| progress.has_history) else {
             return self.link.ask(request).await;
@@ -199,8 +250,7 @@ impl Session {
     }
 
     pub async fn commit(&self) -> Result<()> {
-        self.check_open()?;
-        let progress = self.progress.lock().await;
+        let progress = self.take_turn().await?;
         if !self.finish(FINISHED) {
             return self.check_open();
         }

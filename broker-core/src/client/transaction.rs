@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use uuid::Uuid;
 
+use super::followers::Address;
 use super::link::Link;
 use super::session::Session;
 use super::{Async, Blocking, Listing, Mode};
@@ -56,7 +57,14 @@ impl<M: Mode> Transaction<M> {
 
     /// Sends a message, which is delivered when the transaction commits.
     pub fn send(&self, dialog: Uuid, message: impl Into<Outgoing>) -> M::Output<()> {
-        self.step(Step::Send { dialog, message: message.into() })
+        let (session, database, mut message) = (self.session.clone(), self.database.clone(), message.into());
+        M::run(async move {
+            let address = Address::Dialog(dialog);
+            if !session.follow(&database, &address, &mut message, &mut None) {
+                Box::pin(session.lead(database, address, Post { message, key: None, dedupe_id: None })).await?;
+            }
+            Ok(())
+        })
     }
 
     /// Sends several messages on one dialog, or none of them.
@@ -81,7 +89,14 @@ impl<M: Mode> Transaction<M> {
     /// # Ok::<(), broker_core::Error>(())
     /// ```
     pub fn post(&self, service: impl Into<Name>, post: impl Into<Post>) -> M::Output<bool> {
-        self.step(Step::Post { service: service.into(), post: post.into() })
+        let (session, database) = (self.session.clone(), self.database.clone());
+        let (address, mut post) = (Address::Service(service.into()), post.into());
+        M::run(async move {
+            if post.dedupe_id.is_none() && session.follow(&database, &address, &mut post.message, &mut post.key) {
+                return Ok(true);
+            }
+            Box::pin(session.lead(database, address, post)).await
+        })
     }
 
     /// Posts to every subscriber of a topic, or to none. Returns the number to which it was new.

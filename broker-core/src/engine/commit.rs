@@ -35,18 +35,18 @@ impl Engine {
     ) -> Result<Answer> {
         let mut tx = self.transactions.remove(&id).ok_or_else(unknown_transaction)?;
         let (before, grows, version) = (self.store.lsn(), tx.grows(), tx.catalog_version);
-        let (intents, loads) = tx.take_work(&mut self.in_flight);
-        let outcome = if intents.is_empty() {
+        let outcome = if tx.intents.is_empty() {
             Ok(())
         } else {
             self.change(now, grows, |change| {
-                change.apply(intents, &loads, version)?;
+                change.apply(tx.intents.drain(..), &tx.loads, version)?;
                 if let Some(slot) = receipt {
                     change.store.put(keys::receipt(session.id, slot), keys::encode(&(now, id.1)));
                 }
                 Ok(())
             })
         };
+        tx.drop_work(&mut self.in_flight);
         if outcome.is_ok() {
             for queue in tx.queues_received_from() {
                 self.monitors.entry(queue).and_modify(|monitor| monitor.rollbacks = 0);
@@ -58,7 +58,7 @@ impl Engine {
                 (commit.tx, commit.durability, tx.is_committed) = (Some(id), session.durability, true);
                 self.transactions.insert(id, tx);
             }
-            None => self.release(*tx),
+            None => self.release(tx),
         }
         outcome.map(|()| Answer { reply: Reply::DONE, shows })
     }
@@ -75,9 +75,9 @@ impl Engine {
         }
         let Some(mut tx) = self.transactions.remove(&id) else { return Ok(()) };
         self.waiters.wake(id);
-        tx.take_work(&mut self.in_flight);
+        tx.drop_work(&mut self.in_flight);
         let outcome = failure.map_or(Ok(()), |failure| self.strike(&tx, failure, now));
-        self.release(*tx);
+        self.release(tx);
         outcome
     }
 
@@ -100,10 +100,10 @@ impl Engine {
     }
 
     /// Lets go of everything that a finished transaction holds.
-    pub(super) fn release(&mut self, mut tx: Transaction) {
+    pub(super) fn release(&mut self, mut tx: Box<Transaction>) {
         self.forget_wait(&mut tx);
         tx.held_slots().for_each(|slot| self.held.clear(slot));
-        for resource in tx.locks {
+        for resource in tx.locks.drain(..) {
             if let (Resource::Group(database, group), false) = (&resource, self.waiters.is_empty()) {
                 self.waiters.wake_all(Interest::Group(*database, *group));
             }
@@ -112,11 +112,12 @@ impl Engine {
                 self.waiters.wake(next);
             }
         }
-        for (service, rank) in tx.claims {
+        for (service, rank) in tx.claims.drain(..) {
             if self.windows.get_mut(&service).is_some_and(|window| window.unclaim(rank)) {
                 self.wake_a_reader(service);
             }
         }
+        self.spare = tx.into_buffers();
     }
 
     fn wake_a_reader(&mut self, service: Id) {
@@ -134,7 +135,7 @@ impl Engine {
                 continue;
             }
             if let Some(tx) = commit.tx.and_then(|id| self.transactions.remove(&id)) {
-                self.release(*tx);
+                self.release(tx);
             }
             for arrival in commit.arrivals {
                 let (database, group) = (arrival.database, arrival.ready.group);

@@ -3,14 +3,14 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::chunks::Chunks;
 use super::keys;
+use super::record::{LastType, Record};
 use crate::model::{Header, Result, Timestamp};
 use crate::store::{Layers, Lsn, Store};
 
 /// A run stops taking messages at this size, so that it fits in one chunk of the store.
 const RUN_BYTES: usize = 48 << 10;
-/// A larger body has a row of its own, which is never copied or read just to get past it.
-const INLINE_BODY_BYTES: usize = 12 << 10;
 /// A first run this small stays in its fifo, so a short-lived lane takes one row rather than two.
 const INLINE_RUN_BYTES: usize = 640;
 
@@ -31,72 +31,6 @@ impl Counters {
     pub fn next_row(&mut self) -> u64 {
         self.row += 1;
         self.row
-    }
-}
-
-/// A message apart from its lane.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Record {
-    pub header: Header,
-    pub length: usize,
-    pub blob: Option<u64>,
-    /// Empty if the body is in a blob.
-    #[serde(skip)]
-    pub inline: Bytes,
-}
-
-impl Record {
-    pub fn new(header: Header, body: Bytes) -> Self {
-        Self { header, length: body.len(), blob: None, inline: body }
-    }
-
-    pub fn body(&self, rows: &Layers) -> Result<Bytes> {
-        match self.blob {
-            None => Ok(self.inline.clone()),
-            Some(id) => rows.get(&keys::blob(id))?.ok_or_else(|| keys::damaged("a message body")),
-        }
-    }
-
-    #[inline]
-    pub fn into_parts(self, rows: &Layers) -> Result<(Header, Bytes)> {
-        let body = if self.blob.is_some() { self.body(rows)? } else { self.inline };
-        Ok((self.header, body))
-    }
-
-    /// A record that owns a body of its own.
-    pub fn copy(&self, rows: &Layers) -> Result<Self> {
-        Ok(Self::new(self.header.clone(), self.body(rows)?))
-    }
-
-    /// Every record that leaves a fifo is either written somewhere else or destroyed.
-    pub fn destroy(self, store: &mut Store) {
-        if let Some(id) = self.blob {
-            store.delete(keys::blob(id));
-        }
-    }
-
-    #[inline]
-    pub fn write_to(mut self, buffer: &mut Vec<u8>, store: &mut Store, counters: &mut Counters) {
-        if self.inline.len() > INLINE_BODY_BYTES {
-            let id = *self.blob.insert(counters.next_row());
-            store.insert(keys::blob(id), std::mem::take(&mut self.inline));
-        }
-        keys::append(buffer, &self);
-        buffer.extend_from_slice(&self.inline);
-    }
-
-    /// The record at `offset` without its body, and where that body lies.
-    #[inline(always)]
-    fn read_header(bytes: &[u8], offset: usize) -> Result<(Self, std::ops::Range<usize>)> {
-        let damaged = || keys::damaged("a message");
-        let rest = bytes.get(offset..).ok_or_else(damaged)?;
-        let (record, rest) = postcard::take_from_bytes::<Self>(rest).map_err(|_| damaged())?;
-        let (start, length) = (bytes.len() - rest.len(), if record.blob.is_some() { 0 } else { record.length });
-        if length > rest.len() { Err(damaged()) } else { Ok((record, start..start + length)) }
-    }
-
-    pub fn read_from(bytes: &Bytes, offset: usize) -> Result<Self> {
-        Self::read_header(bytes, offset).map(|(record, body)| Self { inline: bytes.slice(body), ..record })
     }
 }
 
@@ -196,7 +130,7 @@ impl Fifo {
         self.0.as_ref().map(|stream| stream.start)
     }
 
-    pub fn push(&mut self, records: Vec<Record>, store: &mut Store, counters: &mut Counters) {
+    pub fn push(&mut self, mut records: Vec<Record>, store: &mut Store, counters: &mut Counters, chunks: &mut Chunks) {
         let Some(first) = records.first() else { return };
         let stream = self.0.get_or_insert_with(|| {
             let start = Cursor { stream: counters.next_row(), ..Cursor::default() };
@@ -204,10 +138,10 @@ impl Fifo {
             Box::new(Stream { start, head: (&first.header).into(), runs, length, bytes, strikes, first_run })
         });
         let mut run = Vec::new();
-        let mut records = records.into_iter();
+        let mut records = records.iter_mut();
         while let Some(record) = records.next() {
             if run.is_empty() {
-                let each = 72 + if record.inline.len() > INLINE_BODY_BYTES { 0 } else { record.inline.len() };
+                let each = record.usual_bytes();
                 run.reserve_exact((each * (records.len() + 1)).min(RUN_BYTES + each));
             }
             stream.length += 1;
@@ -215,7 +149,7 @@ impl Fifo {
             record.write_to(&mut run, store, counters);
             if run.len() >= RUN_BYTES || records.len() == 0 {
                 if stream.runs == 0 && run.len() <= INLINE_RUN_BYTES {
-                    stream.first_run = Some((std::mem::take(&mut run).into(), store.lsn() + 1));
+                    stream.first_run = Some((chunks.copy(&run), store.lsn() + 1));
                 } else {
                     let row = std::mem::take(&mut run).into_boxed_slice();
                     store.insert(keys::run(stream.start.stream, stream.runs), row.into());
@@ -244,7 +178,7 @@ impl Fifo {
         let (cursor, end) = self.bounds(from);
         let (run, lsn) =
             self.0.as_ref().filter(|_| cursor.run == 0).and_then(|stream| stream.first_run.clone()).unzip();
-        Reader { cursor, end, run, lsn: lsn.unwrap_or_default() }
+        Reader { cursor, end, run, last_type: LastType::default(), lsn: lsn.unwrap_or_default() }
     }
 
     /// For a damaged store: each run's messages that can be read, with their bodies.
@@ -339,6 +273,7 @@ pub(super) struct Reader {
     pub cursor: Cursor,
     end: u64,
     run: Option<Bytes>,
+    last_type: LastType,
     /// The latest commit that wrote something it has read.
     pub lsn: Lsn,
 }
@@ -362,10 +297,10 @@ impl Reader {
                 unread.insert(run)
             }
         };
-        let (mut record, body) = Record::read_header(run, self.cursor.offset)?;
+        let Some(record) = Record::read_from(run, &mut self.cursor.offset, &mut self.last_type) else {
+            return Err(keys::damaged("a message"));
+        };
         self.cursor.position += 1;
-        self.cursor.offset = body.end;
-        record.inline = run.slice(body);
         if self.cursor.offset >= run.len() {
             self.run = None;
             self.cursor = Cursor { run: self.cursor.run + 1, offset: 0, ..self.cursor };

@@ -31,7 +31,7 @@ pub(super) struct Lane {
     /// Set once its group has, or has had, other members. Until then the group has no rows.
     pub shared_group: Option<Uuid>,
     /// `None` for posts.
-    pub endpoint: Option<Endpoint>,
+    pub endpoint: Option<Box<Endpoint>>,
     pub key: Option<Bytes>,
     pub inbox: [Fifo; 3],
     /// A message that is not due yet, and all that came after it.

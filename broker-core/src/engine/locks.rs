@@ -13,7 +13,7 @@ use crate::store::Key;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Resource {
     Group(Id, Uuid),
-    Row(Key),
+    Row(Box<Key>),
     Catalog,
 }
 
@@ -32,12 +32,6 @@ struct Lock {
     queue: VecDeque<TxId>,
 }
 
-pub(super) enum Attempt {
-    Taken,
-    AlreadyHeld,
-    Busy,
-}
-
 #[derive(Default)]
 pub(super) struct Locks {
     held: HashMap<Resource, Lock>,
@@ -49,13 +43,13 @@ impl Locks {
         self.held.get(resource).map(|lock| lock.holder)
     }
 
-    pub fn attempt(&mut self, resource: Resource, tx: TxId) -> Attempt {
+    /// Takes the lock if it is free, and else returns its holder.
+    pub fn attempt(&mut self, resource: Resource, tx: TxId) -> Option<TxId> {
         match self.held.entry(resource) {
-            Entry::Occupied(lock) if lock.get().holder == tx => Attempt::AlreadyHeld,
-            Entry::Occupied(_) => Attempt::Busy,
+            Entry::Occupied(lock) => Some(lock.get().holder),
             Entry::Vacant(free) => {
                 free.insert(Lock { holder: tx, queue: VecDeque::new() });
-                Attempt::Taken
+                None
             }
         }
     }

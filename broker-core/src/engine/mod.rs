@@ -3,6 +3,7 @@
 
 mod catalog;
 mod change;
+mod chunks;
 mod commit;
 mod fifo;
 mod footprint;
@@ -14,6 +15,7 @@ mod monitor;
 mod network;
 mod reading;
 mod recent;
+mod record;
 mod salvage;
 mod traffic;
 mod transaction;
@@ -39,15 +41,14 @@ use crate::model::request::{Action, Reply, Request};
 use crate::model::{Durability, Error, Failure, Result, Timestamp, error};
 use crate::store::{Key, Lsn, Scratch, Store};
 use catalog::{Catalog, Id};
-use change::{Arrival, Change};
+use change::{Arrival, Change, Workspace};
 use fifo::Counters;
 use held::Held;
 use keys::Space;
 use lane::Tally;
 use locks::Locks;
 use monitor::Monitor;
-use recent::Recent;
-use transaction::Transaction;
+use transaction::{Buffers, Transaction};
 use waiters::Waiters;
 use window::Window;
 
@@ -108,7 +109,9 @@ pub(crate) struct Engine {
     ids: IdSource,
     counters: Counters,
     tallies: HashMap<Id, Tally>,
-    recent: Recent,
+    space: Workspace,
+    /// What the last transaction to finish has left for the next.
+    spare: Buffers,
     in_flight: HashMap<Id, u64>,
     traffic: HashMap<Id, [traffic::Meter; 2]>,
     windows: HashMap<Id, Window>,
@@ -141,7 +144,8 @@ impl Engine {
             ids: IdSource::new(seed),
             counters: keys::load(rows, &Space::Counters.key())?.unwrap_or_default(),
             tallies,
-            recent: Recent::default(),
+            space: Workspace::default(),
+            spare: Buffers::default(),
             in_flight: HashMap::default(),
             traffic: HashMap::default(),
             windows: HashMap::default(),
@@ -182,7 +186,7 @@ impl Engine {
                 let id = id(tx);
                 let mut transaction = match self.transactions.remove(&id) {
                     Some(transaction) => transaction,
-                    None if *first => Box::new(Transaction::new(id, session)),
+                    None if *first => Box::new(Transaction::new(id, session, std::mem::take(&mut self.spare))),
                     None => return Err(unknown_transaction().into()),
                 };
                 (*first, transaction.last_step) = (false, *number);
@@ -198,6 +202,12 @@ impl Engine {
                 let shows = if self.store.lsn() > before { self.store.lsn() } else { 0 };
                 return Ok(Answer { reply: Reply::DONE, shows });
             }
+            Action::Follow { tx, messages } => {
+                if !self.transactions.get_mut(&id(tx)).is_some_and(|tx| tx.follow(std::mem::take(messages))) {
+                    self.roll_back(id(tx), None, clock())?;
+                }
+                return Ok(Answer { reply: Reply::DONE, shows: 0 });
+            }
             Action::Retract { tx, number } => {
                 self.retract(id(tx), *number);
                 return Ok(Answer { reply: Reply::DONE, shows: 0 });
@@ -210,7 +220,7 @@ impl Engine {
                 )
             }
             Action::Transmit(transmit) => return Ok(self.transmit(session, &request.database, transmit, clock())?),
-            Action::AdvanceClock(_) | Action::Backup(_) | Action::Check => {
+            Action::AdvanceClock(_) | Action::Backup { .. } | Action::Check => {
                 return Err(error!(Internal, "the engine was given a request that is the host's").into());
             }
         };
@@ -263,7 +273,7 @@ impl Engine {
             self.counters,
             &mut self.ids,
             &self.tallies,
-            &mut self.recent,
+            &mut self.space,
             now,
         )
     }
@@ -280,7 +290,7 @@ impl Engine {
         let value = outcome.inspect_err(|_| self.store.undo())?;
 
         self.counters = counters;
-        effects.lanes.into_iter().for_each(|(id, lane)| self.recent.put(id, lane));
+        effects.lanes.into_iter().for_each(|(id, lane)| self.space.recent.put(id, lane));
         for (service, tally) in effects.tallies {
             if tally == Tally::default() {
                 self.tallies.remove(&service)

@@ -2,46 +2,48 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use uuid::Uuid;
 
 use super::lane::Lane;
-use crate::model::Result;
+use crate::model::{Result, ids};
 use crate::store::Layers;
 
-const SLOT_BITS: u32 = 12;
+/// At this many it starts afresh.
+const MAX_LANES: usize = 7000;
 
 /// What the store holds under an id.
 pub(super) type Stored = Option<Arc<Lane>>;
 
-/// Each id has one slot, which it takes from whichever had it before. A slot holds only what is committed.
-pub(super) struct Recent(Vec<Option<(Uuid, Stored)>>);
-
-impl Default for Recent {
-    fn default() -> Self {
-        Self(vec![None; 1 << SLOT_BITS])
-    }
-}
+/// It holds only what is committed.
+#[derive(Default)]
+pub(super) struct Recent(HashMap<Uuid, Stored>);
 
 impl Recent {
-    fn slot(&mut self, id: Uuid) -> &mut Option<(Uuid, Stored)> {
-        // Multiplying by the golden ratio parts the two sides of a dialog, which differ only in their last bits.
-        &mut self.0[(id.as_u64_pair().1.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize]
-    }
-
     /// `rows` must hold no write that could still be undone.
     pub fn get(&mut self, rows: &Layers, id: Uuid) -> Result<Stored> {
-        match self.slot(id) {
-            Some((held, lane)) if *held == id => Ok(lane.clone()),
-            slot => Ok(slot.insert((id, Lane::load(rows, id)?.map(Arc::new))).1.clone()),
+        if let Some(lane) = self.0.get(&id) {
+            return Ok(lane.clone());
         }
+        let lane = Lane::load(rows, id)?.map(Arc::new);
+        self.put(id, lane.clone());
+        Ok(lane)
     }
 
     /// For a lane that is about to change.
     pub fn take(&mut self, id: Uuid) -> Option<Stored> {
-        self.slot(id).take_if(|(held, _)| *held == id).map(|(_, lane)| lane)
+        self.0.remove(&id)
     }
 
     pub fn put(&mut self, id: Uuid, lane: Stored) {
-        *self.slot(id) = Some((id, lane));
+        if self.0.len() >= MAX_LANES {
+            self.0.clear();
+        }
+        // Only the lane of a key ever comes back.
+        if lane.is_some() || ids::is_of_key(id) {
+            self.0.insert(id, lane)
+        } else {
+            self.0.remove(&id)
+        };
     }
 }

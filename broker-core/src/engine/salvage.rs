@@ -5,11 +5,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::catalog::{Catalog, Id, Service};
+use super::change::Workspace;
 use super::change::{Change, Chore, DeadLetter};
-use super::fifo::{Counters, Fifo, Record};
+use super::fifo::{Counters, Fifo};
 use super::keys::{self, Space};
 use super::lane::{Lane, Tally};
-use super::recent::Recent;
+use super::record::Record;
 use crate::model::ids::IdSource;
 use crate::model::{Result, Timestamp};
 use crate::store::{Checkpointer, Key, Layers, Store};
@@ -22,7 +23,7 @@ struct Rebuilder<'a> {
     catalog: Arc<Catalog>,
     counters: Counters,
     tallies: HashMap<Id, Tally>,
-    recent: Recent,
+    space: Workspace,
     ids: IdSource,
     now: Timestamp,
 }
@@ -65,7 +66,7 @@ pub(crate) fn rebuild(
         catalog,
         counters,
         tallies,
-        recent: Recent::default(),
+        space: Workspace::default(),
         ids,
         now,
     };
@@ -91,7 +92,7 @@ impl Rebuilder<'_> {
             self.counters,
             &mut self.ids,
             &self.tallies,
-            &mut self.recent,
+            &mut self.space,
             self.now,
         );
         work(&mut change)?;
@@ -178,7 +179,7 @@ impl Rebuilder<'_> {
                         Ok(())
                     });
                 }
-                fifo.push(records, this.store, &mut this.counters);
+                fifo.push(records, this.store, &mut this.counters, &mut Default::default());
                 this.commit()
             })?;
             // The message that it was held for may be among the lost.

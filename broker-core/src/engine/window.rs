@@ -68,8 +68,8 @@ impl Window {
         Ok(self.open.first_key_value().map(|(rank, ready)| (*rank, *ready)))
     }
 
-    pub fn claim(&mut self, rank: Rank) {
-        self.claimed.extend(self.open.remove_entry(&rank));
+    pub fn claim_first(&mut self) {
+        self.open.pop_first().map(|(rank, ready)| self.claimed.insert(rank, ready));
     }
 
     /// Returns whether the entry still exists.

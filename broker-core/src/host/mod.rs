@@ -7,6 +7,7 @@ mod requests;
 
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::task::Waker;
@@ -81,6 +82,7 @@ impl State {
 pub(crate) struct Host {
     state: Mutex<State>,
     clock: Clock,
+    folder: Option<PathBuf>,
     /// Copies of the journal's progress, to look at without the mutex.
     written: AtomicU64,
     flushed: AtomicU64,
@@ -137,6 +139,7 @@ impl Host {
     /// The caller must be the disk's only user. `on_failure` runs, on a thread of the host's, if the store fails.
     pub fn open(
         disk: Arc<dyn Disk>,
+        folder: Option<PathBuf>,
         settings: &Settings,
         on_failure: impl FnOnce() + Send + 'static,
     ) -> Result<Arc<Self>> {
@@ -159,6 +162,7 @@ impl Host {
                 woken: Vec::new(),
             }),
             clock: settings.clock.clone(),
+            folder,
             written: lsn.into(),
             flushed: lsn.into(),
             flusher: Condvar::new(),

@@ -1,7 +1,7 @@
 //! Seeing a request through: repeating it when it is woken, timing it out, and holding its answer until it is durable.
 
 use std::future::poll_fn;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{Poll, Waker};
@@ -12,7 +12,7 @@ use crate::engine::{self, Answer, Session, Stall, TxId};
 use crate::model::limits::check_duration;
 use crate::model::request::{Action, Reply, Request};
 use crate::model::{Durability, Error, Result, error};
-use crate::store::{self, Layers};
+use crate::store::{self, Disk, Layers};
 
 /// Why a request has no reply.
 #[derive(Debug)]
@@ -70,7 +70,7 @@ impl Drop for Timeout<'_> {
 
 impl Host {
     pub async fn call(self: &Arc<Self>, session: &Session, request: &mut Request) -> Result<Reply, Fault> {
-        if matches!(request.action, Action::Backup(_) | Action::Check | Action::AdvanceClock(_)) {
+        if matches!(request.action, Action::Backup { .. } | Action::Check | Action::AdvanceClock(_)) {
             self.lock().running().ok_or(Fault::Lost)?.permit(session, request)?;
             return Box::pin(self.maintain(&request.action)).await;
         }
@@ -163,12 +163,16 @@ impl Host {
             return self.durable_state(|_| ()).await.map(Reply::Done);
         }
         let rows = self.durable_state(Layers::clone).await?;
-        let target = if let Action::Backup(path) = action { Some(path.clone()) } else { None };
-        Ok(unblock(move || match target {
-            Some(path) => back_up(&rows, path).map(Reply::Done),
-            None => engine::check(&rows).map(Reply::Checked),
-        })
-        .await?)
+        let Action::Backup { to, with_identity } = action else {
+            return Ok(unblock(move || engine::check(&rows).map(Reply::Checked)).await?);
+        };
+        let (to, identity_from) = (to.clone(), self.folder.clone().filter(|_| *with_identity));
+        Ok(unblock(move || back_up(&rows, &to, identity_from.as_deref()).map(Reply::Done)).await?)
+    }
+
+    pub async fn back_up_on(&self, disk: Arc<dyn Disk>) -> Result<(), Fault> {
+        let rows = self.durable_state(Layers::clone).await?;
+        Ok(unblock(move || store::back_up(&rows, &engine::held_key(), &*disk, || Ok(()))).await?)
     }
 
     fn poll_caught_up(&self, waker: &Waker) -> Poll<Result<()>> {
@@ -198,10 +202,12 @@ impl State {
     }
 }
 
-fn back_up(rows: &Layers, path: PathBuf) -> Result<()> {
-    let made = store::RealDisk::create(&path).and_then(|disk| {
+fn back_up(rows: &Layers, path: &Path, identity_from: Option<&Path>) -> Result<()> {
+    let made = store::RealDisk::create(path).and_then(|disk| {
         let _lock = disk.try_lock()?.ok_or_else(|| error!(AlreadyExists, "there is a store in use there"))?;
-        store::back_up(rows, &engine::held_key(), &disk)
+        store::back_up(rows, &engine::held_key(), &disk, || {
+            identity_from.map_or(Ok(()), |from| disk.copy_identity(from))
+        })
     });
     made.map_err(|error| error.about(format_args!("cannot back up to {path:?}")))
 }

@@ -34,6 +34,10 @@ pub(crate) fn is_initiator(handle: Uuid) -> bool {
     has_role(handle, Role::InitiatorHandle)
 }
 
+pub(crate) fn is_of_key(lane: Uuid) -> bool {
+    has_role(lane, Role::Key)
+}
+
 pub(crate) fn peer_of(handle: Uuid) -> Uuid {
     with_role(handle, if is_initiator(handle) { Role::TargetHandle } else { Role::InitiatorHandle })
 }

@@ -282,3 +282,29 @@ impl Message {
         self.status
     }
 }
+
+/// Encodes messages with no envelope for those that share the one before them, as most of a batch do.
+pub(super) mod sharing_envelopes {
+    use serde::de::Error;
+    use serde::{Deserializer, Serializer};
+
+    use super::*;
+
+    pub fn serialize<S: Serializer>(messages: &[Message], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(messages.iter().enumerate().map(|(index, message)| {
+            let Message { envelope, header, body, attempts, status } = message;
+            let is_shared = messages[..index].last().is_some_and(|before| Arc::ptr_eq(&before.envelope, envelope));
+            ((!is_shared).then_some(envelope), header, body, attempts, status)
+        }))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Message>, D::Error> {
+        let mut latest = None;
+        let message = |(own, header, body, attempts, status): (Option<Arc<Envelope>>, _, _, _, _)| {
+            latest = own.or(latest.take());
+            let envelope = latest.clone().ok_or_else(|| D::Error::missing_field("envelope"))?;
+            Ok(Message { envelope, header, body, attempts, status })
+        };
+        Vec::deserialize(deserializer)?.into_iter().map(message).collect()
+    }
+}

@@ -101,6 +101,22 @@ pub enum Value {
     Time(Timestamp),
 }
 
+/// As a SQL client shows it.
+impl std::fmt::Display for Value {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Null => "NULL".fmt(formatter),
+            Self::Bool(flag) => u8::from(*flag).fmt(formatter),
+            Self::Int(number) => number.fmt(formatter),
+            Self::Float(number) => number.fmt(formatter),
+            Self::Text(text) | Self::Decimal(text) => text.fmt(formatter),
+            Self::Bytes(bytes) => write!(formatter, "0x{bytes:X}"),
+            Self::Uuid(id) => id.fmt(formatter),
+            Self::Time(time) => time.fmt(formatter),
+        }
+    }
+}
+
 macro_rules! value_from {
     ($($source:ty => $variant:ident),+) => {$(
         impl From<$source> for Value {

@@ -10,6 +10,11 @@ use uuid::Uuid;
 use super::transmission::{Collected, Delivered, Destination, Location, Transmit};
 use super::*;
 
+/// What a piece of a transaction's work costs in memory and in the journal, beyond its keys and bodies.
+pub(crate) const INTENT_OVERHEAD: usize = 128;
+/// How much may follow one message, with that counted.
+pub(crate) const FOLLOWER_BYTES: usize = 256 << 10;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Request {
     pub database: Name,
@@ -25,6 +30,12 @@ pub(crate) enum Action {
         first: bool,
         lock_timeout: Duration,
         step: Step,
+    },
+    /// More messages like the one that the latest step was [`Cleared`] for. Nothing that happens meanwhile refuses them,
+    /// so nobody waits for the answer.
+    Follow {
+        tx: u64,
+        messages: Vec<Follower>,
     },
     /// With a transaction, the answer shows its own work too.
     Look {
@@ -58,8 +69,21 @@ pub(crate) enum Action {
     },
     Transmit(Box<Transmit>),
     AdvanceClock(Duration),
-    Backup(PathBuf),
+    Backup {
+        to: PathBuf,
+        with_identity: bool,
+    },
     Check,
+}
+
+/// The answer to a send or a new post, if any plain message of its type to the same place would be taken too.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Cleared;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Follower {
+    pub body: Body,
+    pub key: Option<Bytes>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -182,10 +206,10 @@ pub(crate) struct PurgeProgress {
 }
 
 macro_rules! replies {
-    ($($variant:ident($type:ty),)+) => {
+    ($($(#[$attribute:meta])* $variant:ident($type:ty),)+) => {
         #[derive(Debug, Serialize, Deserialize)]
         pub(crate) enum Reply {
-            $($variant($type),)+
+            $($(#[$attribute])* $variant($type),)+
         }
 
         $(impl TryFrom<Reply> for $type {
@@ -204,6 +228,7 @@ macro_rules! replies {
 replies! {
     Done(()),
     Flag(bool),
+    Cleared(Cleared),
     Count(usize),
     Number(u64),
     Destinations(Vec<Destination>),
@@ -212,6 +237,7 @@ replies! {
     Delivered(Box<Delivered>),
     Handle(Uuid),
     Group(Option<Uuid>),
+    #[serde(with = "message::sharing_envelopes")]
     Messages(Vec<Message>),
     Value(Option<Bytes>),
     Entries(Vec<(Bytes, Bytes)>),

@@ -21,6 +21,14 @@ pub use {fork::Private, unix::try_send};
 #[cfg(unix)]
 pub(crate) use {fork::fork_generation, unix::*};
 
+/// Memory in one huge page, where the system has them. A disk takes that in one piece, which is faster.
+pub(crate) fn contiguous_memory(size: usize) -> io::Result<memmap2::MmapMut> {
+    let memory = memmap2::MmapMut::map_anon(size)?;
+    #[cfg(target_os = "linux")]
+    let _ = memory.advise(memmap2::Advice::HugePage);
+    Ok(memory)
+}
+
 pub(crate) fn map(file: &File, size: usize) -> io::Result<memmap2::MmapMut> {
     // SAFETY: only the holder of the store's lock maps, writes or resizes this file, and it is at least `size` long.
     unsafe { memmap2::MmapOptions::new().len(size).map_mut(file) }

@@ -109,11 +109,21 @@ pub(crate) fn connect(folder: &Path, name: &str) -> io::Result<Private<Stream>> 
     Ok(stream)
 }
 
+/// Returns `false` if nothing has come in so many milliseconds. With -1 it waits for ever.
+fn await_input(socket: &impl AsRawFd, milliseconds: i32) -> bool {
+    let mut wanted = libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: the pointer is to one valid entry.
+    unsafe { libc::poll(&raw mut wanted, 1, milliseconds) != 0 }
+}
+
+pub(crate) fn is_quiet(stream: &Stream) -> bool {
+    !await_input(stream, 0)
+}
+
 /// Waits for a connection, or for [`stop_listening`].
 pub(crate) fn accept(listener: &Listener) -> io::Result<Private<Stream>> {
-    let mut wanted = libc::pollfd { fd: listener.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-    // SAFETY: the pointer is to one valid entry. The wait is apart from the accept because forks must not wait for it.
-    unsafe { libc::poll(&raw mut wanted, 1, -1) };
+    // The wait is apart from the accept because forks must not wait for it.
+    await_input(listener, -1);
     let stream = Private::new(|| Ok(listener.accept()?.0))?;
     stream.set_nonblocking(false)?;
     Ok(stream)

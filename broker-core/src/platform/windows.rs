@@ -81,6 +81,10 @@ pub(crate) fn connect(folder: &Path, name: &str) -> io::Result<Private<Stream>> 
     Stream::connect(folder.join(name)).map(Private)
 }
 
+pub(crate) fn is_quiet(_: &Stream) -> bool {
+    false
+}
+
 pub(crate) fn accept(listener: &Listener) -> io::Result<Private<Stream>> {
     Ok(Private(listener.accept()?.0))
 }

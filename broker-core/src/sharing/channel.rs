@@ -13,6 +13,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use uuid::Uuid;
 
+use super::watch::Watch;
 use super::wire::{self, FromOwner, Inbox, MAX_REQUEST_BYTES, Socket, ToOwner};
 use super::{Access, Pipe};
 use crate::host::{Fault, Patience, lock, spawn};
@@ -36,6 +37,9 @@ enum Slot {
 struct Reading {
     inbox: Inbox,
     timeout: Duration,
+    /// For commits, which may take far longer, and for all else.
+    watches: [Watch; 2],
+    has_cores_to_spare: bool,
 }
 
 #[derive(Default)]
@@ -133,8 +137,8 @@ impl Channel {
         let frame = wire::frame(&ToOwner::Call(call.1, request)).map_err(|error| error!(InvalidArgument, "{error}"))?;
         check_bytes("a request", frame.len(), MAX_REQUEST_BYTES)?;
         self.socket.send(frame);
-        let mut has_read = false;
-        let reply = poll_fn(|cx| self.poll(call.1, &mut has_read, cx.waker())).await;
+        let (is_quick, mut has_read) = (!matches!(request.action, Action::Commit { .. }), false);
+        let reply = poll_fn(|cx| self.poll(call.1, is_quick, &mut has_read, cx.waker())).await;
         // A slot whose commit may still be on its way is never used again.
         if let (Action::Commit { receipt: Some(slot), .. }, false) =
             (&request.action, matches!(&reply, Err(Fault::Error(error)) if *error == no_answer(self.timeout)))
@@ -144,7 +148,7 @@ impl Channel {
         reply
     }
 
-    fn poll(&self, id: u64, has_read: &mut bool, waker: &Waker) -> Poll<Result<Reply, Fault>> {
+    fn poll(&self, id: u64, is_quick: bool, has_read: &mut bool, waker: &Waker) -> Poll<Result<Reply, Fault>> {
         let patience = Patience::current();
         loop {
             let mut state = lock(&self.state);
@@ -161,6 +165,9 @@ impl Channel {
                 return Poll::Pending;
             };
             drop(state);
+            if reading.has_cores_to_spare {
+                reading.watches[usize::from(is_quick)].for_a_moment(&*self.socket.stream);
+            }
             *has_read = !self.read(&mut reading, OWN_READ_TIME);
             lock(&self.state).reading = Some(reading);
         }
@@ -180,8 +187,9 @@ impl Channel {
             }
             reading.inbox.fill(&*self.socket.stream)?;
             while let Some(frame) = reading.inbox.next(usize::MAX)? {
-                if let FromOwner::Answer(id, reply) = frame {
-                    let waker = lock(&self.state).finish(id, reply.map_err(Fault::Error));
+                if let FromOwner::Answer { call, reply, has_cores_to_spare } = frame {
+                    reading.has_cores_to_spare = has_cores_to_spare;
+                    let waker = lock(&self.state).finish(call, reply.map_err(Fault::Error));
                     waker.into_iter().for_each(Waker::wake);
                 }
             }

@@ -5,6 +5,7 @@ mod owner;
 mod pipe;
 mod server;
 mod task;
+mod watch;
 mod wire;
 
 use std::sync::Arc;

@@ -32,7 +32,7 @@ impl Owner {
         // A failed store is let go at once, so that whichever process needs it next can recover it.
         let (started, owner) = std::sync::mpsc::channel::<Weak<Self>>();
         let on_failure = move || drop(owner.recv().ok().and_then(|owner| owner.upgrade()).map(|owner| owner.close()));
-        let host = Host::open(disk, &access.settings, on_failure)?;
+        let host = Host::open(disk, folder.as_ref().map(|folder| folder.0.clone()), &access.settings, on_failure)?;
         let owner = Arc::new(Self { host, shared: Mutex::default() });
         let connection = owner.join(access).ok_or_else(|| error!(Storage, "the store failed as soon as it was opened"));
         if let (Some((path, folder_lock)), Ok(connection)) = (folder, &connection) {

@@ -11,6 +11,10 @@ use crate::platform::{self, Private, Stream};
 pub trait Pipe: Send + Sync {
     /// Reads what has come. 0 is the end.
     fn read(&self, buffer: &mut [u8]) -> io::Result<usize>;
+    /// Whether a read would have to wait. Only a pipe whose answers come within microseconds need tell.
+    fn is_quiet(&self) -> bool {
+        false
+    }
     /// Bounds how long a read waits.
     fn set_read_timeout(&self, timeout: Option<Duration>) -> io::Result<()>;
     /// Turns bytes into what has to be written for them. What it gives is written in the same order.
@@ -40,6 +44,10 @@ pub trait Dial: std::fmt::Debug + Send + Sync {
 impl Pipe for Private<Stream> {
     fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         Read::read(&mut &**self, buffer)
+    }
+
+    fn is_quiet(&self) -> bool {
+        platform::is_quiet(self)
     }
 
     fn set_read_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::Pipe;
 use super::task::Task;
+use super::watch::{Crowd, Watch};
 use super::wire::{self, FromOwner, Inbox, MAX_REQUEST_BYTES, Socket, ToOwner};
 use crate::engine::Session;
 use crate::host::{Fault, Host, lock, spawn};
@@ -78,7 +79,7 @@ impl Server {
 fn serve(host: &Arc<Host>, socket: &Arc<Socket>, token: Option<[u8; 32]>) {
     let mut inbox = Inbox::default();
     let outcome = greet(host, socket, &mut inbox, token).and_then(|session| {
-        let mut peer = Peer { host, socket, session, waiting: Vec::new() };
+        let mut peer = Peer { host, socket, session, crowd: Crowd::new(), waiting: Vec::new() };
         let outcome = peer.answer(&mut inbox);
         peer.waiting.iter().for_each(|(_, task)| task.cancel());
         host.end_session(&session, outcome.is_err());
@@ -146,6 +147,7 @@ struct Peer<'a> {
     host: &'a Arc<Host>,
     socket: &'a Arc<Socket>,
     session: Session,
+    crowd: Crowd,
     /// Requests that have not been answered, each with its transaction if it is a step.
     waiting: Vec<(Option<u64>, Arc<Task>)>,
 }
@@ -153,6 +155,7 @@ struct Peer<'a> {
 impl Peer<'_> {
     /// Returns `Ok` after a goodbye.
     fn answer(&mut self, inbox: &mut Inbox) -> io::Result<()> {
+        let mut watch = Watch::default();
         loop {
             let mut has_waiting = false;
             while let Some(frame) = inbox.next(MAX_REQUEST_BYTES)? {
@@ -165,6 +168,9 @@ impl Peer<'_> {
             }
             if has_waiting {
                 self.host.flush_gathered();
+            }
+            if self.crowd.has_cores_to_spare() {
+                watch.for_a_moment(&*self.socket.stream);
             }
             inbox
                 .fill(&*self.socket.stream)
@@ -182,6 +188,8 @@ impl Peer<'_> {
             }
             _ => None,
         };
+        self.crowd.note_request();
+        let has_cores_to_spare = self.crowd.has_cores_to_spare();
         let (host, socket, session) = (self.host.clone(), self.socket.clone(), self.session);
         let task = Task::start(async move {
             let reply = match host.call(&session, &mut request).await {
@@ -189,7 +197,7 @@ impl Peer<'_> {
                 Err(Fault::Error(error)) => Err(error),
                 Err(Fault::Lost | Fault::LostInDoubt) => return socket.shut_down(),
             };
-            match (id, wire::frame(&FromOwner::Answer(id, reply))) {
+            match (id, wire::frame(&FromOwner::Answer { call: id, reply, has_cores_to_spare })) {
                 (0, _) => {}
                 (_, Ok(frame)) => socket.send(frame),
                 (_, Err(_)) => socket.shut_down(),

@@ -38,7 +38,7 @@ pub(super) enum ToOwner<R> {
 #[derive(Serialize, Deserialize)]
 pub(super) enum FromOwner {
     Welcome,
-    Answer(u64, Result<Reply>),
+    Answer { call: u64, reply: Result<Reply>, has_cores_to_spare: bool },
     Pong,
 }
 

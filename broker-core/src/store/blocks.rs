@@ -5,6 +5,7 @@ use std::io;
 use memmap2::MmapMut;
 
 use super::DiskFile;
+use crate::platform;
 
 pub(super) const BLOCK_BYTES: usize = 4096;
 const PIECE_BYTES: usize = 1 << 20;
@@ -14,7 +15,7 @@ pub(super) struct Blocks(MmapMut);
 
 impl Blocks {
     pub fn new() -> io::Result<Self> {
-        MmapMut::map_anon(PIECE_BYTES + BLOCK_BYTES).map(Self)
+        platform::contiguous_memory(2 * PIECE_BYTES).map(Self)
     }
 
     /// `offset` is 0, or where the last append ended. The rest of the last block becomes zeros.

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::blocks::BLOCK_BYTES;
-use crate::model::{Result, ensure, error};
+use super::folder::IDENTITY_FILE;
+use crate::model::{Error, Result, ensure, error};
 use crate::platform::{self, Private};
 
 /// Memory whose contents outlive a killed process, but need not outlive the machine.
@@ -86,6 +87,16 @@ impl RealDisk {
             folder.parent().map_or(Ok(()), platform::flush_folder)?;
         }
         Self::find(&path)
+    }
+
+    /// The copy keeps the permissions of the original, if there is one.
+    pub fn copy_identity(&self, from: &Path) -> Result<()> {
+        let (from, to) = (from.join(IDENTITY_FILE), self.0.join(IDENTITY_FILE));
+        if from.try_exists()? {
+            let copied = fs::copy(&from, &to).and_then(|_| File::options().write(true).open(&to)?.sync_all());
+            copied.map_err(|error| Error::from(error).about("cannot copy the store's identity"))?;
+        }
+        Ok(())
     }
 
     pub fn try_lock(&self) -> Result<Option<FolderLock>> {

@@ -72,6 +72,10 @@ pub(super) fn create(disk: &dyn Disk, fill: impl FnOnce(&mut Base, Mark) -> Resu
     let format = emptied(disk, UNFINISHED_FORMAT)?;
     format.write_at(0, format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n").as_bytes())?;
     format.flush()?;
+    // A backup that was cut short may have left another store's.
+    if disk.names()?.iter().any(|name| name == IDENTITY_FILE) {
+        disk.remove(IDENTITY_FILE)?;
+    }
     disk.flush()?;
     for name in JOURNALS {
         let file = emptied(disk, name)?;

@@ -25,10 +25,10 @@ pub(super) fn salt(nonce: u64, epoch: u64) -> u64 {
 }
 
 fn encode(record: &mut Vec<u8>, key: &[u8], value: Option<&[u8]>) {
-    record.extend_from_slice(&(key.len() as u16).to_le_bytes());
-    record.extend_from_slice(&value.map_or(DELETE, |value| value.len() as u32).to_le_bytes());
+    let lengths = key.len() as u64 | u64::from(value.map_or(DELETE, |value| value.len() as u32)) << 16;
+    record.extend_from_slice(&lengths.to_le_bytes()[..6]);
     record.extend_from_slice(key);
-    record.extend_from_slice(value.unwrap_or_default());
+    value.inspect(|value| record.extend_from_slice(value));
 }
 
 /// Takes the next put or delete off the front of a record's `writes`.

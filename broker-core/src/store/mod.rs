@@ -45,7 +45,7 @@ pub(crate) struct Store {
     lsn: Lsn,
     journal: Journal,
     space: Arc<Space>,
-    /// The journal size at which a checkpoint starts. An overlay may take twice as much memory.
+    /// The journal size at which a checkpoint starts. So does an overlay that takes this much memory.
     checkpoint_bytes: u64,
     /// A checkpoint that nobody has picked up yet.
     checkpoint: Option<Checkpoint>,
@@ -108,10 +108,15 @@ impl Store {
         self.journal.accept(self.lsn);
         self.batch.clear();
         self.batch.shrink_to(4096);
-        if self.fullness() >= 1 {
+        if self.fullness() >= 1 || self.is_mostly_spent() {
             self.freeze();
         }
         Ok(())
+    }
+
+    /// Whether nearly all that the journal holds has come and gone. Then a checkpoint costs less than growing it would.
+    fn is_mostly_spent(&self) -> bool {
+        self.journal.used() >= (self.checkpoint_bytes / 4).max(32 * self.layers.active.bytes())
     }
 
     fn make_room(&mut self, grows: bool) -> Result<()> {
@@ -129,7 +134,7 @@ impl Store {
         let room = self.journal.room() / 3;
         let is_confined = self.journal.used() > room && self.space.reserved() == 0;
         let limit = if is_confined { room.clamp(1, self.checkpoint_bytes) } else { self.checkpoint_bytes };
-        self.journal.used().max(self.layers.active.bytes() / 2) / limit
+        self.journal.used().max(self.layers.active.bytes()) / limit
     }
 
     /// Whether commits will soon have to wait for the checkpoint in progress.

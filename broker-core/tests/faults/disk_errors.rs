@@ -1,7 +1,7 @@
 use broker_core::*;
 use fastrand::Rng;
 
-use crate::disk::SimulatedDisk;
+use crate::disk::{SimulatedDisk, State};
 use crate::ledger::{audit, commit, options};
 
 #[test]
@@ -92,4 +92,26 @@ fn a_nearly_full_disk_is_diagnosed() {
     assert!(codes().is_empty());
     disk.state().capacity = Some(100 << 20);
     assert_eq!(codes(), ["disk_nearly_full"]);
+}
+
+#[test]
+fn a_backup_that_meets_a_failed_write_or_a_full_disk_says_so_and_can_be_made_again() {
+    let broker = options().open_on(SimulatedDisk::default().shared()).unwrap();
+    (1..=12).for_each(|number| commit(&broker, "a", number).unwrap());
+    for is_full in [false, true] {
+        let has_failed = |step: &u64| {
+            let copy = SimulatedDisk::default();
+            let fault = if is_full { (None, Some(*step as usize * 4096)) } else { (Some(*step), None) };
+            let set = |state: &mut State, fault| (state.fails_at, state.capacity) = fault;
+            set(&mut copy.state(), fault);
+            let outcome = broker.backup_on(copy.shared()).map_err(|error| error.kind());
+            set(&mut copy.state(), (None, None));
+            let again = broker.backup_on(copy.shared()).map_err(|error| error.kind());
+            assert!([Ok(()), Err(if is_full { ErrorKind::Limit } else { ErrorKind::Storage })].contains(&outcome));
+            assert!(again == Err(ErrorKind::AlreadyExists) || (again.is_ok() && outcome.is_err()));
+            assert_eq!(audit(&options().open_on(copy.shared()).unwrap(), "a"), 12);
+            outcome.is_err()
+        };
+        assert!((1..).take_while(has_failed).count() > 20);
+    }
 }

@@ -112,6 +112,27 @@ fn power_loss_during_compaction_keeps_everything() {
 }
 
 #[test]
+fn power_loss_during_a_backup_or_a_restore_leaves_a_whole_copy_or_none() {
+    let mut source = options().open_on(SimulatedDisk::default().shared()).unwrap();
+    (1..=12).for_each(|number| commit(&source, "a", number).unwrap());
+    // A restore is a backup of a backup, so each copy is the next one's source.
+    for seed in crate::seeds(10) {
+        let (copy, is_done) = (SimulatedDisk::default(), Acknowledged::default());
+        let enable = DatabaseSpec { broker: Some(BrokerOption::Enable), ..DatabaseSpec::new("main") };
+        let work = || {
+            source.backup_on(copy.shared()).unwrap();
+            is_done[0].store(1, SeqCst);
+            options().open_on(copy.shared()).unwrap().alter_database(enable).unwrap();
+        };
+        lose_power_throughout(&copy, seed, is_done.clone(), work, |image, [is_done, _]| {
+            let found = audit(&options().open_on(image.shared()).unwrap(), "a");
+            assert!(found == 12 || (found, is_done) == (0, 0), "{found} commits are in the copy");
+        });
+        source = options().open_on(copy.shared()).unwrap();
+    }
+}
+
+#[test]
 fn a_delayed_commit_survives_a_kill_at_once_and_power_loss_soon_after() {
     let disk = SimulatedDisk::default();
     let broker = Options::new().durability(Durability::Delayed).open_on(disk.shared()).unwrap();

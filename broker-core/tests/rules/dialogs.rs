@@ -196,3 +196,44 @@ fn retention_keeps_what_was_received_and_sent_until_the_end() {
     assert!(shop.peek("Billing", 100, true).unwrap().is_empty() && shop.dead().is_empty());
     assert_eq!(shop.take("Shop")[0].body().len(), 20_000);
 }
+
+#[test]
+fn every_send_of_a_long_run_is_seen_by_the_next_call_and_undone_with_its_savepoint() {
+    let shop = shop();
+    let (dialog, tx) = (shop.order(&[]), shop.transaction());
+    let bodies: Vec<_> = (0..3000).map(|number| format!("{number:0200}")).collect();
+    bodies.iter().for_each(|body| tx.send(dialog, body).unwrap());
+    let savepoint = tx.savepoint().unwrap();
+    (0..3).for_each(|_| tx.send(dialog, "undone").unwrap());
+    assert_eq!(tx.peek("Billing", usize::MAX, false).unwrap().len(), 3003);
+    (0..3).for_each(|_| tx.send(dialog, "undone").unwrap());
+    tx.rollback_to(savepoint).unwrap();
+    tx.commit().unwrap();
+    assert_eq!(shop.drain("Billing"), bodies);
+}
+
+#[test]
+fn a_message_that_differs_from_the_run_before_it_is_checked_and_keeps_its_place() {
+    let shop = shop();
+    shop.create_message_type(MessageTypeSpec::new("other")).unwrap();
+    shop.create_database("elsewhere").unwrap();
+    let (dialog, tx) = (shop.order(&[]), shop.transaction());
+    let run = || (0..2).for_each(|_| tx.send(dialog, "plain").unwrap());
+    run();
+    fails(
+        tx.send(dialog, Outgoing { message_type: Some("other".into()), ..Outgoing::new("") }),
+        ErrorKind::Contract,
+        8431,
+    );
+    run();
+    assert_eq!(tx.in_database("elsewhere").send(dialog, "").unwrap_err().kind(), ErrorKind::NotFound);
+    run();
+    tx.send(dialog, Outgoing::new("headed").header("h", "v")).unwrap();
+    run();
+    (0..2).for_each(|_| assert!(tx.post("Shop", Post::new("").key("k")).unwrap()));
+    fails(tx.post("Shop", Post::new("").key(vec![0; limits::MAX_KEY_BYTES + 1])), ErrorKind::Limit, None);
+    let is_new = [(); 3].map(|()| tx.post("Shop", Post::new("").key("k").dedupe_id("1")).unwrap());
+    tx.commit().unwrap();
+    let headers: Vec<_> = shop.take("Billing").iter().map(|message| message.headers().len()).collect();
+    assert_eq!((headers, is_new, shop.take("Shop").len()), (vec![0, 0, 0, 0, 0, 0, 1, 0, 0], [true, false, false], 3));
+}

@@ -43,6 +43,8 @@ in_handler = contextvars.ContextVar("in_handler", default=False)
 
 async def finish(call: Any, is_whole: bool) -> Any:
     """Cancelling takes the call back. One that `is_whole` is seen to its end first, so that its outcome is known."""
+    if not is_whole and (result := call.poll()) is not call:
+        return result
     loop = asyncio.get_running_loop()
     doorbell = doorbells.get(loop) or doorbells.setdefault(loop, Doorbell(loop))
     token = id(call)

@@ -73,11 +73,10 @@ pub(super) trait Object: Clone + Serialize + DeserializeOwned + 'static {
 }
 
 /// Names that travel between stores compare as bytes. The rest ignore case, as in SQL Server's usual collation.
-fn name_key<T: Object>(database: Id, name: &Name) -> (Id, Name) {
+fn folded<T: Object>(database: Id, name: &Name) -> Option<(Id, Name)> {
     let exact =
         matches!(T::KIND, ObjectKind::Service | ObjectKind::Contract | ObjectKind::MessageType | ObjectKind::Topic);
-    let folded = exact || !name.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii());
-    (database, if folded { name.clone() } else { name.to_lowercase_smolstr() })
+    (!exact).then(|| (database, name.to_lowercase_smolstr()))
 }
 
 macro_rules! tables {
@@ -161,14 +160,18 @@ impl Catalog {
     }
 
     fn insert<T: Object>(&mut self, entry: Entry<T>) {
+        self.get::<T>(entry.id).cloned().inspect(|old| self.remove(old));
         let (table, entry) = (T::table_mut(self), Arc::new(entry));
-        table.by_name.insert(name_key::<T>(entry.database, &entry.name), entry.clone());
+        table.by_name.extend(folded::<T>(entry.database, &entry.name).map(|key| (key, entry.clone())));
+        // It is mostly asked for as it was spelled, which need not be folded then.
+        table.by_name.insert((entry.database, entry.name.clone()), entry.clone());
         table.by_id.insert(entry.id, entry);
     }
 
     fn remove<T: Object>(&mut self, entry: &Entry<T>) {
         let table = T::table_mut(self);
-        table.by_name.remove(&name_key::<T>(entry.database, &entry.name));
+        folded::<T>(entry.database, &entry.name).and_then(|key| table.by_name.remove(&key));
+        table.by_name.remove(&(entry.database, entry.name.clone()));
         table.by_id.remove(&entry.id);
     }
 
@@ -182,7 +185,9 @@ impl Catalog {
 
     /// Built-in types and contracts are found in every database. Built-in queues and services are only listed.
     pub fn find<T: Object>(&self, database: Id, name: &Name) -> Option<&Shared<T>> {
-        let find = |database| T::table(self).by_name.get(&name_key::<T>(database, name));
+        let by_name = &T::table(self).by_name;
+        let find =
+            |database| by_name.get(&(database, name.clone())).or_else(|| by_name.get(&folded::<T>(database, name)?));
         let has_builtins = matches!(T::KIND, ObjectKind::MessageType | ObjectKind::Contract);
         has_builtins.then(|| find(SHARED)).flatten().or_else(|| find(database))
     }

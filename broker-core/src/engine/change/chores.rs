@@ -184,7 +184,7 @@ impl Change<'_> {
         Ok(is_whole)
     }
 
-    fn sweep(&mut self, sweep: Sweep, mut lane: Box<Open>) -> Result<()> {
+    fn sweep(&mut self, sweep: Sweep, mut lane: Open) -> Result<()> {
         let (here, there, text) = match sweep {
             Sweep::ServiceDropped(_) | Sweep::DatabaseDropped(_) => return self.remove_orphan(lane),
             Sweep::NewBroker(_) | Sweep::NotificationDropped(_) | Sweep::Released => return self.remove(lane),
@@ -204,7 +204,7 @@ impl Change<'_> {
     }
 
     /// Removes a lane whose service was dropped.
-    pub(super) fn remove_orphan(&mut self, lane: Box<Open>) -> Result<()> {
+    pub(super) fn remove_orphan(&mut self, lane: Open) -> Result<()> {
         let dialog = lane.endpoint.as_ref().map(|_| lane.id);
         self.remove(lane)?;
         dialog.map_or(Ok(()), |id| self.fail_peer(id, broker_error(8470, "the service on the other side was dropped")))

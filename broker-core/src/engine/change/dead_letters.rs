@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Change, Chore};
 use crate::engine::catalog::{Database, Id, Queue, Service};
-use crate::engine::fifo::{Fifo, Record};
+use crate::engine::fifo::Fifo;
 use crate::engine::keys;
 use crate::engine::lane::{Lane, Tally};
+use crate::engine::record::Record;
 use crate::model::{Envelope, Name, Result, Timestamp};
 use crate::store::Key;
 
@@ -27,7 +28,8 @@ pub(in crate::engine) struct DeadLetter {
 impl DeadLetter {
     pub fn decode(row: &Bytes) -> Result<(Self, Record)> {
         let (letter, rest) = postcard::take_from_bytes(row).map_err(|_| keys::damaged("a dead letter"))?;
-        Ok((letter, Record::read_from(row, row.len() - rest.len())?))
+        let record = Record::read_from(row, &mut (row.len() - rest.len()), &mut Default::default());
+        Ok((letter, record.ok_or_else(|| keys::damaged("a dead letter"))?))
     }
 }
 
@@ -57,7 +59,7 @@ impl Change<'_> {
 
     pub fn write_dead_letters(&mut self, label: &DeadLetter, records: Vec<Record>) {
         let mut count = 0;
-        for record in records {
+        for mut record in records {
             if !record.header.content.is_application() {
                 record.destroy(self.store);
                 continue;

@@ -69,7 +69,7 @@ impl Change<'_> {
         Ok(())
     }
 
-    fn attend(&mut self, mut lane: Box<Open>) -> Result<()> {
+    fn attend(&mut self, mut lane: Open) -> Result<()> {
         if self.catalog.get::<Service>(lane.service).is_none() {
             return self.remove_orphan(lane);
         }

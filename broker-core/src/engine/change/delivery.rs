@@ -7,8 +7,9 @@ use uuid::Uuid;
 
 use super::{Change, Open, aborted};
 use crate::engine::catalog::{Contract, Destination, EVENT_SERVICE, Entry, Id, MessageType, Service};
-use crate::engine::fifo::{Record, Span};
+use crate::engine::fifo::Span;
 use crate::engine::lane::{ERRORS, Endpoint, Lane, MESSAGES, Parking};
+use crate::engine::record::Record;
 use crate::engine::traffic::{ARRIVED, RECEIVED};
 use crate::model::transmission::Opening;
 use crate::model::{Content, DialogError, DialogState, Error, Result, ids};
@@ -54,7 +55,7 @@ impl Change<'_> {
     }
 
     /// A dialog that the transaction has used.
-    pub fn open_dialog(&mut self, handle: Uuid) -> Result<Box<Open>> {
+    pub fn open_dialog(&mut self, handle: Uuid) -> Result<Open> {
         let lane = self.open(handle)?.filter(|lane| self.catalog.get::<Service>(lane.service).is_some());
         lane.ok_or_else(|| aborted("one of its dialogs was removed"))
     }
@@ -140,7 +141,7 @@ impl Change<'_> {
     }
 
     /// Opens the other side, or makes it for a first message.
-    fn reach(&mut self, lane: &Lane) -> Result<Result<Box<Open>, Setback>> {
+    fn reach(&mut self, lane: &Lane) -> Result<Result<Open, Setback>> {
         let refused = |number, text: &str| Ok(Err(Setback::Refused(broker_error(number, text))));
         let Some(endpoint) = &lane.endpoint else { return refused(8462, "posts have no other side") };
         if lane.peer().is_some() {
@@ -169,7 +170,7 @@ impl Change<'_> {
         outcome
     }
 
-    fn find_target(&mut self, lane: &Lane, endpoint: &Endpoint) -> Result<Box<Open>, Setback> {
+    fn find_target(&mut self, lane: &Lane, endpoint: &Endpoint) -> Result<Open, Setback> {
         // A disabled broker hides its own services, which is not the cause to report.
         self.catalog.disabled_broker(lane.database, 9791).map_or(Ok(()), |parking| Err(Setback::Waits(parking)))?;
         match self.catalog.route(lane.database, &endpoint.far_service, endpoint.far_broker.as_deref(), self.now) {
@@ -187,7 +188,7 @@ impl Change<'_> {
         initiator: Uuid,
         opening: &Opening,
         far_database: Option<Id>,
-    ) -> Result<Box<Open>, Setback> {
+    ) -> Result<Open, Setback> {
         let catalog = &self.catalog;
         if let Some(parking) = catalog.obstacle(service.database, service.id) {
             return Err(Setback::Waits(parking));
@@ -198,14 +199,14 @@ impl Change<'_> {
             database: service.database,
             service: service.id,
             priority: catalog.priority(service.database, Some(contract), service.id, Some(&opening.from_service)),
-            endpoint: Some(Endpoint {
+            endpoint: Some(Box::new(Endpoint {
                 state: DialogState::Conversing,
                 far_database,
                 encryption: opening.encryption,
                 born: self.counters.order,
                 expires: opening.expires,
                 ..Endpoint::new(contract, opening.from_service.clone())
-            }),
+            })),
             ..Lane::default()
         };
         Ok(self.create(target))
@@ -263,7 +264,7 @@ impl Change<'_> {
     fn hand_over(
         &mut self,
         lane: &mut Open,
-        mut peer: Box<Open>,
+        mut peer: Open,
         records: Vec<Record>,
         mut setback: Option<Setback>,
     ) -> Result<()> {

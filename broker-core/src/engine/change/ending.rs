@@ -74,13 +74,13 @@ impl Change<'_> {
         self.bury_fifo(lane, lane.outbound_envelope(&self.catalog), &reason, outbox)
     }
 
-    fn close(&mut self, mut lane: Box<Open>) -> Result<()> {
+    fn close(&mut self, mut lane: Open) -> Result<()> {
         self.bury_outbox(&mut lane, "it could not be delivered")?;
         self.remove(lane)
     }
 
     /// Saves a lane, unless it has ended and has nothing left that can be delivered.
-    pub fn settle(&mut self, lane: Box<Open>) -> Result<()> {
+    pub fn settle(&mut self, lane: Open) -> Result<()> {
         let is_stuck = lane.parking.as_ref().is_some_and(|parking| parking.is_final());
         match lane.state() {
             Some(DialogState::DisconnectedOutbound) if is_stuck || lane.outbox.is_empty() => self.close(lane),

@@ -131,7 +131,10 @@ impl Change<'_> {
             database: notification.database,
             service: EVENT_SERVICE,
             priority: Priority::DEFAULT_LEVEL,
-            endpoint: Some(Endpoint { far_broker, ..Endpoint::new(EVENT_CONTRACT, notification.service.clone()) }),
+            endpoint: Some(Box::new(Endpoint {
+                far_broker,
+                ..Endpoint::new(EVENT_CONTRACT, notification.service.clone())
+            })),
             ..Lane::default()
         })?;
         Ok(true)

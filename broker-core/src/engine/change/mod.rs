@@ -9,9 +9,8 @@ mod events;
 mod poison;
 mod posts;
 mod purge;
+mod workspace;
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry as Slot;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -24,13 +23,15 @@ pub(super) use chores::{Chore, Sweep};
 pub(super) use dead_letters::DeadLetter;
 pub(super) use delivery::{Setback, broker_error};
 pub(super) use events::{QUEUE_ACTIVATION, QUEUE_DISABLED, check_events};
+pub(super) use workspace::Workspace;
 
 use super::catalog::{Catalog, Editor, Id, Queue};
-use super::fifo::{Counters, Fifo, Record};
+use super::fifo::{Counters, Fifo};
 use super::footprint::{Footprint, Pointer, footprint};
 use super::keys::{self, Space};
 use super::lane::{Lane, Tally};
-use super::recent::{Recent, Stored};
+use super::recent::Stored;
+use super::record::Record;
 use super::window::{Rank, Ready};
 use crate::model::ids::{self, IdSource};
 use crate::model::{Body, Content, Error, Header, Headers, Result, Timestamp, error};
@@ -100,9 +101,7 @@ pub(super) struct Change<'a> {
     pub effects: Effects,
     ids: &'a mut IdSource,
     tallies: &'a HashMap<Id, Tally>,
-    recent: &'a mut Recent,
-    /// Saved, and written once at the end however often they change.
-    lanes: BTreeMap<u128, Box<Open>>,
+    space: &'a mut Workspace,
     budget: i64,
 }
 
@@ -118,38 +117,36 @@ impl<'a> Change<'a> {
         counters: Counters,
         ids: &'a mut IdSource,
         tallies: &'a HashMap<Id, Tally>,
-        recent: &'a mut Recent,
+        space: &'a mut Workspace,
         now: Timestamp,
     ) -> Self {
-        let (effects, lanes) = Default::default();
-        Self { store, catalog, counters, now, effects, ids, tallies, recent, lanes, budget: BUDGET }
+        space.saved.clear();
+        Self { store, catalog, counters, now, effects: Effects::default(), ids, tallies, space, budget: BUDGET }
     }
 
-    pub fn open(&mut self, id: Uuid) -> Result<Option<Box<Open>>> {
-        match self.lanes.entry(id.as_u128()) {
-            Slot::Occupied(saved) => Ok((!saved.get().removed).then(|| saved.remove())),
-            Slot::Vacant(_) => {
-                let load = || Lane::load(self.store.rows(), id).map(|lane| lane.map(Arc::new));
-                Ok(self.recent.take(id).map_or_else(load, Ok)?.map(|lane| {
-                    let (stored, counted) = (Some(footprint(&lane)), lane.shares().map(|share| share.1));
-                    Box::new(Open { lane, stored, counted, removed: false, arrived: false })
-                }))
-            }
+    pub fn open(&mut self, id: Uuid) -> Result<Option<Open>> {
+        if let Some(saved) = self.space.saved.slot(id).filter(|saved| saved.is_some()) {
+            return Ok(saved.take_if(|saved| !saved.removed));
         }
+        let load = || Lane::load(self.store.rows(), id).map(|lane| lane.map(Arc::new));
+        Ok(self.space.recent.take(id).map_or_else(load, Ok)?.map(|lane| {
+            let (stored, counted) = (Some(footprint(&lane)), lane.shares().map(|share| share.1));
+            Open { lane, stored, counted, removed: false, arrived: false }
+        }))
     }
 
     /// Opens a lane that does not exist.
-    pub fn create(&mut self, lane: impl Into<Arc<Lane>>) -> Box<Open> {
+    pub fn create(&mut self, lane: impl Into<Arc<Lane>>) -> Open {
         let lane = lane.into();
-        self.recent.take(lane.id);
-        let stored = self.lanes.remove(&lane.id.as_u128()).and_then(|removed| removed.stored);
-        Box::new(Open { lane, stored, counted: Default::default(), removed: false, arrived: false })
+        self.space.recent.take(lane.id);
+        let stored = self.space.saved.slot(lane.id).and_then(|removed| removed.take()?.stored);
+        Open { lane, stored, counted: Default::default(), removed: false, arrived: false }
     }
 
     /// A lane of posts lasts only as long as it has any.
-    pub fn save(&mut self, mut lane: Box<Open>) {
+    pub fn save(&mut self, mut lane: Open) {
         lane.removed |= lane.endpoint.is_none() && lane.fifos().all(Fifo::is_empty);
-        let Open { lane: shared, counted, removed, .. } = &mut *lane;
+        let Open { lane: shared, counted, removed, .. } = &mut lane;
         for ((id, share), counted) in shared.shares().iter().zip(counted) {
             let share = if *removed { &Tally::default() } else { share };
             if share != counted {
@@ -157,13 +154,13 @@ impl<'a> Change<'a> {
                 *counted = *share;
             }
         }
-        self.lanes.insert(lane.id.as_u128(), lane);
+        self.space.saved.insert(lane);
     }
 
     /// Removes a lane and destroys whatever is still in it.
-    fn remove(&mut self, mut lane: Box<Open>) -> Result<()> {
+    fn remove(&mut self, mut lane: Open) -> Result<()> {
         self.remember_endpoint(&lane);
-        let Lane { inbox, delayed, outbox, retained, hold, .. } = &mut **lane;
+        let Lane { inbox, delayed, outbox, retained, hold, .. } = &mut *lane;
         *hold = None;
         for fifo in inbox.iter_mut().chain([delayed, outbox]).chain(retained).filter(|fifo| !fifo.is_empty()) {
             self.start(Chore::Destroy(std::mem::take(fifo)))?;
@@ -175,14 +172,16 @@ impl<'a> Change<'a> {
 
     /// Writes the saved lanes and brings their index rows up to date.
     pub fn flush(&mut self) {
-        self.effects.lanes.reserve(self.lanes.len());
-        for open in std::mem::take(&mut self.lanes).into_values() {
-            let Open { lane, stored, removed, arrived, .. } = *open;
+        let mut saved = std::mem::take(&mut self.space.saved);
+        let lanes = saved.drain();
+        self.effects.lanes.reserve(lanes.len());
+        self.effects.ready.reserve(lanes.len());
+        for Open { lane, stored, removed, arrived, .. } in lanes.flatten() {
             match (removed, stored.is_some()) {
                 (true, true) => self.store.delete(keys::lane(lane.id)),
                 (true, false) => continue,
-                (false, true) => self.store.put(keys::lane(lane.id), keys::encode(&*lane)),
-                (false, false) => self.store.insert(keys::lane(lane.id), keys::encode(&*lane)),
+                (false, true) => self.store.put(keys::lane(lane.id), self.space.rows.encode(&*lane)),
+                (false, false) => self.store.insert(keys::lane(lane.id), self.space.rows.encode(&*lane)),
             }
             let (old, new) = (stored.unwrap_or_default(), if removed { Footprint::new() } else { footprint(&lane) });
             self.reindex(&lane, &old, &new);
@@ -197,6 +196,7 @@ impl<'a> Change<'a> {
             }
             self.effects.lanes.push((lane.id, (!removed).then_some(lane)));
         }
+        self.space.saved = saved;
     }
 
     fn reindex(&mut self, lane: &Lane, old: &[Pointer], new: &[Pointer]) {
@@ -209,12 +209,16 @@ impl<'a> Change<'a> {
         }
         for &new in new.iter().filter(|new| !old.contains(new)) {
             let key = new.key(id, database, service);
-            match new {
-                Pointer::Ready(rank, ready) => self.effects.ready.push((service, rank, Some(ready))),
-                Pointer::Deadline(_) => self.note_deadline(&key),
-                _ => {}
+            if let Pointer::Deadline(_) = new {
+                self.note_deadline(&key);
             }
-            self.store.insert(key, new.value(id, service));
+            let value = if let Pointer::Ready(rank, ready) = new {
+                self.effects.ready.push((service, rank, Some(ready)));
+                self.space.rows.encode(&ready)
+            } else {
+                new.value(id, service)
+            };
+            self.store.insert(key, value);
         }
         self.effects.has_outbound |= matches!(new, [.., Pointer::Outbound(..)]);
     }
@@ -227,12 +231,12 @@ impl<'a> Change<'a> {
             match (*tally == Tally::default(), had_row) {
                 (true, true) => self.store.delete(key),
                 (true, false) => {}
-                (false, true) => self.store.put(key, keys::encode(tally)),
-                (false, false) => self.store.insert(key, keys::encode(tally)),
+                (false, true) => self.store.put(key, self.space.rows.encode(tally)),
+                (false, false) => self.store.insert(key, self.space.rows.encode(tally)),
             }
         }
         if self.counters != counters_before {
-            self.store.put(Space::Counters.key(), keys::encode(&self.counters));
+            self.store.put(Space::Counters.key(), self.space.rows.encode(&self.counters));
         }
     }
 
@@ -282,7 +286,7 @@ impl<'a> Change<'a> {
     }
 
     fn push(&mut self, fifo: &mut Fifo, records: Vec<Record>) {
-        fifo.push(records, self.store, &mut self.counters);
+        fifo.push(records, self.store, &mut self.counters, &mut self.space.rows);
     }
 
     pub fn random(&mut self) -> u64 {

@@ -5,31 +5,56 @@ use siphasher::sip128::SipHasher13;
 use uuid::Uuid;
 
 use super::{Change, Open, aborted};
-use crate::engine::catalog::{BROKER_SERVICE, Database, Destination, Entry, Id, Priority, Service};
-use crate::engine::fifo::Record;
+use crate::engine::catalog::{BROKER_SERVICE, Database, Destination, Id, Priority, Service};
 use crate::engine::lane::{Lane, Parking, Remote};
+use crate::engine::record::Record;
 use crate::model::ids::{self, Role};
 use crate::model::{Name, Result};
 
+pub(in crate::engine) struct Mailbox {
+    database: Id,
+    service: Id,
+    priority: u8,
+    hasher: SipHasher13,
+    obstacle: Option<Box<Parking>>,
+}
+
+fn key_lane(hasher: &SipHasher13, key: &[u8]) -> Uuid {
+    ids::with_role(uuid::Builder::from_custom_bytes(hasher.hash(key).as_bytes()).into_uuid(), Role::Key)
+}
+
 impl Change<'_> {
-    pub fn post(&mut self, service: Id, key: Option<Bytes>, mut records: Vec<Record>) -> Result<()> {
-        let service = self.catalog.get::<Service>(service).cloned();
-        let service = service.ok_or_else(|| aborted("a service that it posted to was dropped"))?;
+    /// What every post to a service has in common.
+    pub fn mailbox(&self, service: Id) -> Result<Mailbox> {
+        let found = self.catalog.get::<Service>(service);
+        let database = found.ok_or_else(|| aborted("a service that it posted to was dropped"))?.database;
+        Ok(Mailbox {
+            database,
+            service,
+            priority: self.catalog.priority(database, None, service, None),
+            hasher: self.hasher(database, service),
+            obstacle: self.catalog.obstacle(database, service).map(Box::new),
+        })
+    }
+
+    pub fn post(&mut self, service: Id, key: Option<Bytes>, records: Vec<Record>) -> Result<()> {
+        self.post_to(&self.mailbox(service)?, key, records)
+    }
+
+    pub fn post_to(&mut self, mailbox: &Mailbox, key: Option<Bytes>, mut records: Vec<Record>) -> Result<()> {
         // A delayed post waits alone, so that it holds up nothing with its key.
         let now = self.now;
         for record in records.extract_if(.., |record| key.is_none() || record.header.due.is_some_and(|due| due > now)) {
-            let mut lane = self.new_lane(&service, ids::with_role(record.header.id, Role::Plain), key.clone());
-            self.admit(&mut lane, vec![record]);
-            self.save(lane);
+            let lane = self.new_lane(mailbox, ids::with_role(record.header.id, Role::Plain), key.as_deref());
+            self.admit(mailbox, lane, vec![record]);
         }
         if let Some(key) = key.filter(|_| !records.is_empty()) {
-            let id = self.key_lane(service.database, service.id, &key);
-            let mut lane = match self.open(id)? {
+            let id = key_lane(&mailbox.hasher, &key);
+            let lane = match self.open(id)? {
                 Some(lane) => lane,
-                None => self.new_lane(&service, id, Some(key)),
+                None => self.new_lane(mailbox, id, Some(&key)),
             };
-            self.admit(&mut lane, records);
-            self.save(lane);
+            self.admit(mailbox, lane, records);
         }
         Ok(())
     }
@@ -39,7 +64,7 @@ impl Change<'_> {
         if self.catalog.get::<Database>(database).is_none() {
             return Err(aborted("its database was dropped"));
         }
-        let id = self.key_lane(database, BROKER_SERVICE, service.as_bytes());
+        let id = key_lane(&self.hasher(database, BROKER_SERVICE), service.as_bytes());
         let mut lane = match self.open(id)? {
             Some(lane) => lane,
             None => {
@@ -86,25 +111,34 @@ impl Change<'_> {
         Ok(())
     }
 
-    fn key_lane(&self, database: Id, service: Id, key: &[u8]) -> Uuid {
+    fn hasher(&self, database: Id, service: Id) -> SipHasher13 {
         let (first, second) = self.catalog.get::<Database>(database).map_or((0, 0), |database| database.secret);
-        let hash = SipHasher13::new_with_keys(first, second ^ u64::from(service)).hash(key);
-        ids::with_role(uuid::Builder::from_custom_bytes(hash.as_bytes()).into_uuid(), Role::Key)
+        SipHasher13::new_with_keys(first, second ^ u64::from(service))
     }
 
-    fn new_lane(&mut self, service: &Entry<Service>, id: Uuid, key: Option<Bytes>) -> Box<Open> {
-        let (database, service) = (service.database, service.id);
-        let priority = self.catalog.priority(database, None, service, None);
+    fn new_lane(
+        &mut self,
+        &Mailbox { database, service, priority, .. }: &Mailbox,
+        id: Uuid,
+        key: Option<&[u8]>,
+    ) -> Open {
+        let key = key.map(|key| self.space.rows.copy(key));
         self.create(Lane { id, database, service, priority, key, ..Lane::default() })
     }
 
     /// Lets posts into the queue, or parks them while it is off.
-    fn admit(&mut self, lane: &mut Open, records: Vec<Record>) {
+    #[inline]
+    fn admit(&mut self, mailbox: &Mailbox, mut lane: Open, records: Vec<Record>) {
         let is_early = records.iter().any(|record| record.header.due.is_some_and(|due| due > self.now));
         if lane.outbox.is_empty() {
-            lane.parking = self.catalog.obstacle(lane.database, lane.service).filter(|_| !is_early).map(Box::new);
+            lane.parking = mailbox.obstacle.clone().filter(|_| !is_early);
         }
-        if lane.parking.is_some() { self.push(&mut lane.outbox, records) } else { self.enqueue(lane, records) }
+        if lane.parking.is_some() {
+            self.push(&mut lane.outbox, records)
+        } else {
+            self.enqueue(&mut lane, records)
+        }
+        self.save(lane);
     }
 
     pub(super) fn flow_posts(&mut self, lane: &mut Open) -> Result<()> {

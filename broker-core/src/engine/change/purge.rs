@@ -2,9 +2,10 @@
 
 use super::Change;
 use crate::engine::catalog::{Id, Queue};
-use crate::engine::fifo::{Fifo, Record};
+use crate::engine::fifo::Fifo;
 use crate::engine::keys::{self, Space};
 use crate::engine::lane::{Hold, Lane, MESSAGES};
+use crate::engine::record::Record;
 use crate::model::request::PurgeProgress;
 use crate::model::{Purge, Result};
 

@@ -7,9 +7,9 @@ use super::Dealings;
 use super::receipts::{Memory, WENT_BACK};
 use crate::engine::catalog::{Contract, Destination, Entry, MessageType, Peer, SHARED, Service, Shared};
 use crate::engine::change::{Change, Open, Setback, Sweep, broker_error};
-use crate::engine::fifo::Record;
 use crate::engine::keys;
 use crate::engine::lane::{Lane, Remote};
+use crate::engine::record::Record;
 use crate::model::ids::{self, Role};
 use crate::model::limits::{
     DEDUPE_WINDOW, MAX_BODY_BYTES, MAX_KEY_BYTES, MAX_REMOTE_NAME_CHARS, check_bytes, check_name,
@@ -197,7 +197,7 @@ impl Change<'_> {
         }
     }
 
-    fn admit_dialog(&mut self, peer: &Entry<Peer>, packet: &Packet) -> Result<Box<Open>, Verdict> {
+    fn admit_dialog(&mut self, peer: &Entry<Peer>, packet: &Packet) -> Result<Open, Verdict> {
         let (service, opening) = (self.service_for(peer, packet)?, packet.dialog.as_ref().ok_or(Verdict::Again)?);
         if opening.expires.is_some_and(|expires| expires <= self.now) {
             return Err(Verdict::Failed(broker_error(8489, "the dialog's lifetime has expired")));
@@ -211,7 +211,7 @@ impl Change<'_> {
         &mut self,
         peer: &Entry<Peer>,
         packet: &mut Packet,
-        mut lane: Box<Open>,
+        mut lane: Open,
     ) -> Result<(Position, Verdict)> {
         if !self.acknowledge(&mut lane, packet.received)? {
             return self.disown(lane).map(|()| (Position::default(), Verdict::Failed(broker_error(9719, WENT_BACK))));

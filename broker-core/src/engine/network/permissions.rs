@@ -12,13 +12,16 @@ impl Engine {
     pub fn permit(&self, session: &Session, request: &Request) -> Result<()> {
         let Some(hash) = session.token else { return Ok(()) };
         // Whatever else happens, a client can let go of what it holds and learn what became of a commit.
-        if matches!(request.action, Action::Rollback { .. } | Action::Retract { .. } | Action::Receipt { .. }) {
+        // Followers were allowed with the message that they follow.
+        if let Action::Rollback { .. } | Action::Retract { .. } | Action::Receipt { .. } | Action::Follow { .. } =
+            request.action
+        {
             return Ok(());
         }
         let token = self.catalog.every::<Token>().find(|token| token.hash == hash);
         let token = token.ok_or_else(|| error!(Denied, "the token is unknown, or has been revoked"))?;
         let is_allowed = match (&token.rights, &request.action) {
-            (_, Action::Backup(_) | Action::AdvanceClock(_) | Action::Transmit(_)) => false,
+            (_, Action::Backup { .. } | Action::AdvanceClock(_) | Action::Transmit(_)) => false,
             (Rights::Full, _) | (_, Action::Commit { .. } | Action::Look { query: Query::Now, .. }) => true,
             (_, Action::Step { step: Step::Savepoint | Step::RollbackTo(_), .. }) => true,
             (Rights::ReadOnly, Action::Look { query, .. }) => !matches!(query, Query::View { view: View::Tokens, .. }),

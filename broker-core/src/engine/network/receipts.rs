@@ -65,7 +65,7 @@ impl Change<'_> {
     }
 
     /// Gives up a lane whose sequence the other store does not share.
-    pub(in crate::engine) fn disown(&mut self, mut lane: Box<Open>) -> Result<()> {
+    pub(in crate::engine) fn disown(&mut self, mut lane: Open) -> Result<()> {
         if lane.endpoint.is_none() {
             self.bury_outbox(&mut lane, WENT_BACK)?;
         }

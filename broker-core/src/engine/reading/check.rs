@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use crate::engine::catalog::{Catalog, Id};
 use crate::engine::change::{Chore, DeadLetter};
-use crate::engine::fifo::{Counters, Fifo, Record};
+use crate::engine::fifo::{Counters, Fifo};
 use crate::engine::footprint::footprint;
 use crate::engine::keys::{self, Space};
 use crate::engine::lane::{Lane, Tally};
+use crate::engine::record::Record;
 use crate::model::{CheckReport, Result, ensure};
 use crate::store::{Key, Layers};
 

@@ -188,17 +188,17 @@ impl Engine {
         now: Timestamp,
         read: impl FnOnce(&Reader) -> Result<T>,
     ) -> Result<T> {
-        let intents = tx.and_then(|id| self.transactions.get(&id)).map(|tx| tx.intents().to_vec()).unwrap_or_default();
+        let mut intents = tx.and_then(|id| self.transactions.get(&id)).map(|tx| tx.intents.clone()).unwrap_or_default();
         let mut change = Change::new(
             &mut self.store,
             self.catalog.clone(),
             self.counters,
             &mut self.ids,
             &self.tallies,
-            &mut self.recent,
+            &mut self.space,
             now,
         );
-        let outcome = change.apply(intents, &BTreeMap::new(), None).and_then(|()| {
+        let outcome = change.apply(intents.drain(..), &BTreeMap::new(), None).and_then(|()| {
             change.flush();
             read(&Reader { rows: change.store.rows(), catalog: &change.catalog, network: &self.network, database })
         });

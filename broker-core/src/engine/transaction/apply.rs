@@ -1,20 +1,20 @@
 //! Turning a transaction's intentions into a change.
 
 use std::collections::BTreeMap;
-use std::vec::IntoIter;
+use std::vec::Drain;
 
 use super::{Intent, Load};
 use crate::engine::catalog::{Database, Editor, Id, Queue};
 use crate::engine::change::{Change, aborted};
-use crate::engine::fifo::Record;
 use crate::engine::keys;
+use crate::engine::record::Record;
 use crate::model::{Content, Error, Name, Outgoing, Post, Result, system};
 
 impl Change<'_> {
     /// `checked_against` is the version of the catalog that the messages were checked against.
     pub fn apply(
         &mut self,
-        intents: Vec<Intent>,
+        mut intents: Drain<Intent>,
         loads: &BTreeMap<Id, Load>,
         checked_against: Option<u64>,
     ) -> Result<()> {
@@ -25,7 +25,6 @@ impl Change<'_> {
             }
         }
         // Messages that follow one another to one place travel together, and share rows.
-        let mut intents = intents.into_iter();
         while let Some(intent) = intents.next() {
             match intent {
                 Intent::Send { dialog, message } => {
@@ -33,11 +32,18 @@ impl Change<'_> {
                     let records = self.records(message, &mut intents, is_alike);
                     self.send(dialog, records, checked_against == Some(self.catalog.version))?;
                 }
-                Intent::Post { service, key, message } => {
-                    let records = self.records(message, &mut intents, |next| {
-                        matches!(next, Intent::Post { service: to, key: with, .. } if (*to, with) == (service, &key))
-                    });
-                    self.post(service, key, records)?;
+                Intent::Post { service, mut key, mut message } => {
+                    let mailbox = self.mailbox(service)?;
+                    let is_here = |next: &Intent| matches!(next, Intent::Post { service: to, .. } if *to == service);
+                    loop {
+                        let records = self.records(message, &mut intents, |next| {
+                            is_here(next) && matches!(next, Intent::Post { key: with, .. } if *with == key)
+                        });
+                        self.post_to(&mailbox, key, records)?;
+                        let next = intents.as_slice().first().is_some_and(is_here).then(|| intents.next());
+                        let Some(Some(Intent::Post { key: next_key, message: next, .. })) = next else { break };
+                        (key, message) = (next_key, next);
+                    }
                 }
                 Intent::Define { ddl, statement, database, at, seed } => {
                     self.edit(Editor::new(&self.catalog, database, at, seed), statement.as_deref(), |editor| {
@@ -85,7 +91,7 @@ impl Change<'_> {
     fn records(
         &mut self,
         first: Outgoing,
-        rest: &mut IntoIter<Intent>,
+        rest: &mut Drain<Intent>,
         is_alike: impl Fn(&Intent) -> bool,
     ) -> Vec<Record> {
         let count = rest.as_slice().iter().take_while(|next| is_alike(next)).count();

@@ -77,12 +77,12 @@ impl Stepper<'_> {
             service: service.id,
             priority: self.catalog.priority(self.database, Some(contract), service.id, Some(&spec.to_service)),
             shared_group,
-            endpoint: Some(Endpoint {
+            endpoint: Some(Box::new(Endpoint {
                 far_broker,
                 encryption: spec.encryption.unwrap_or(true),
                 expires: spec.lifetime.map(|lifetime| self.now() + lifetime),
                 ..Endpoint::new(contract, spec.to_service.clone())
-            }),
+            })),
             ..Lane::default()
         });
         self.lock(Resource::Group(self.database, lane.group()))?;

@@ -27,11 +27,11 @@ use super::recent::Stored;
 use super::window::Rank;
 use super::{Session, TxId};
 use crate::model::limits::MAX_TRANSACTION_BYTES;
+use crate::model::request::INTENT_OVERHEAD;
 use crate::model::{Ddl, DialogState, Ending, Name, Outgoing, Post, Result, Timestamp, ensure};
 use crate::store::Key;
 
-/// What an intention costs in memory and in the journal beyond its keys and bodies.
-const INTENT_OVERHEAD: usize = 128;
+const KEPT_ITEMS: usize = 1024;
 
 #[derive(Clone)]
 pub(super) enum Intent {
@@ -91,6 +91,16 @@ struct Reach {
     slot: Option<usize>,
 }
 
+/// Empty collections that have room, since growing them costs a batch as much as filling them.
+#[derive(Default)]
+pub(super) struct Buffers {
+    locks: Vec<Resource>,
+    claims: Vec<(Id, Rank)>,
+    intents: Vec<Intent>,
+    undo: Vec<Undo>,
+    lanes: HashMap<Uuid, Pending>,
+}
+
 pub(super) struct Transaction {
     pub id: TxId,
     is_local: bool,
@@ -107,7 +117,7 @@ pub(super) struct Transaction {
     pub activated_for: Option<Id>,
     pub is_batch_of_a_reader: bool,
 
-    intents: Vec<Intent>,
+    pub intents: Vec<Intent>,
     undo: Vec<Undo>,
     bytes: usize,
     savepoints: Vec<(u64, Mark)>,
@@ -118,17 +128,19 @@ pub(super) struct Transaction {
     /// The service of each group that it has made.
     groups: HashMap<(Id, Uuid), Id>,
     rows: BTreeMap<Key, Option<Bytes>>,
-    loads: BTreeMap<Id, Load>,
+    pub loads: BTreeMap<Id, Load>,
     reaches: BTreeMap<u64, Reach>,
     /// Lanes of its own groups that may have more to receive, by service and by a rank no later than their true one.
     candidates: BTreeSet<(Id, Rank, Uuid)>,
     clearance: Option<sending::Clearance>,
+    /// Whether its latest step added a message that others may follow.
+    may_follow: bool,
     /// The queue that it last waited on, which may have spent a wake-up on it.
     waited_on: Option<Id>,
 }
 
 impl Transaction {
-    pub fn new(id: TxId, session: &Session) -> Self {
+    pub fn new(id: TxId, session: &Session, Buffers { locks, claims, intents, undo, lanes }: Buffers) -> Self {
         Self {
             id,
             is_local: session.is_local,
@@ -137,33 +149,41 @@ impl Transaction {
             is_committed: false,
             last_step: 0,
             catalog_version: None,
-            locks: Vec::new(),
-            claims: Vec::new(),
+            locks,
+            claims,
             activated_for: None,
             is_batch_of_a_reader: false,
-            intents: Vec::new(),
-            undo: Vec::new(),
+            intents,
+            undo,
             bytes: 0,
             savepoints: Vec::new(),
             before_last_step: Mark::default(),
             catalog: None,
-            lanes: HashMap::default(),
+            lanes,
             groups: HashMap::default(),
             rows: BTreeMap::new(),
             loads: BTreeMap::new(),
             reaches: BTreeMap::new(),
             candidates: BTreeSet::new(),
             clearance: None,
+            may_follow: false,
             waited_on: None,
+        }
+    }
+
+    /// Of one that has finished and been released, unless it was large.
+    pub fn into_buffers(self: Box<Self>) -> Buffers {
+        let Self { locks, claims, intents, undo, lanes, .. } = *self;
+        let largest = [locks.capacity(), claims.capacity(), intents.capacity(), undo.capacity(), lanes.capacity()];
+        if largest.into_iter().all(|capacity| capacity <= KEPT_ITEMS) {
+            Buffers { locks, claims, intents, undo, lanes }
+        } else {
+            Buffers::default()
         }
     }
 
     pub fn has_work(&self) -> bool {
         !self.intents.is_empty()
-    }
-
-    pub fn intents(&self) -> &[Intent] {
-        &self.intents
     }
 
     /// Its own write to a row.
@@ -186,14 +206,14 @@ impl Transaction {
     }
 
     /// Ends its claim on the messages in flight, and gives up its intentions.
-    pub fn take_work(&mut self, in_flight: &mut HashMap<Id, u64>) -> (Vec<Intent>, BTreeMap<Id, Load>) {
+    pub fn drop_work(&mut self, in_flight: &mut HashMap<Id, u64>) {
         for undo in self.undo.drain(..) {
             if let Undo::InFlight { service, count, .. } = undo {
                 in_flight.entry(service).and_modify(|total| *total -= count);
             }
         }
         self.lanes.clear();
-        (std::mem::take(&mut self.intents), std::mem::take(&mut self.loads))
+        self.intents.clear();
     }
 
     pub fn received(&self) -> impl Iterator<Item = Taken> {
@@ -290,7 +310,7 @@ impl Transaction {
     fn roll_back_to(&mut self, mark: Mark, in_flight: &mut HashMap<Id, u64>) {
         self.intents.truncate(mark.intents);
         self.bytes = mark.bytes;
-        self.clearance = None;
+        (self.clearance, self.may_follow) = (None, false);
         for undo in self.undo.split_off(mark.undo.min(self.undo.len())).into_iter().rev() {
             match undo {
                 Undo::Lane(id, Some(before)) => drop(self.lanes.insert(id, *before)),

@@ -110,7 +110,7 @@ impl<'a> Stepper<'a> {
                 (Some((service, rank, ready)), own) if own.is_none_or(|own| rank < own.1) => {
                     if self.claim(service, rank, ready) {
                         self.tx.waited_on = None;
-                        let lane = self.engine.recent.get(self.engine.store.rows(), ready.lane)?;
+                        let lane = self.engine.space.recent.get(self.engine.store.rows(), ready.lane)?;
                         return lane.ok_or_else(|| keys::damaged("a dialog or key that is ready")).map(Some);
                     }
                 }
@@ -132,10 +132,11 @@ impl<'a> Stepper<'a> {
 
     /// Hands a ready entry to whoever holds its group, locking the group if it is free. Returns whether it was.
     fn claim(&mut self, service: Id, rank: Rank, ready: Ready) -> bool {
-        self.engine.windows.entry(service).or_default().claim(rank);
+        self.engine.windows.entry(service).or_default().claim_first();
         let group = Resource::Group(self.database, ready.group);
-        let holder = self.engine.locks.holder(&group);
-        let was_free = holder.is_none() && self.try_lock(group);
+        let holder = self.engine.locks.attempt(group.clone(), self.tx.id);
+        let was_free = holder.is_none();
+        self.tx.locks.extend(was_free.then_some(group));
         let holder = holder.and_then(|id| self.engine.transactions.get_mut(&id)).map_or(&mut *self.tx, |tx| tx);
         holder.claims.push((service, rank));
         if !was_free {

@@ -38,7 +38,7 @@ impl Stepper<'_> {
 
     fn locked_key(&mut self, table: &str, key: &[u8]) -> Stepped<Key> {
         let key = table_key(self.database, table, key)?;
-        self.lock(Resource::Row(key.clone()))?;
+        self.lock(Resource::Row(key.clone().into()))?;
         Ok(key)
     }
 
@@ -73,7 +73,7 @@ impl Stepper<'_> {
         for &message in messages.iter().filter(|&&message| seen.insert(message)) {
             let (dead, quarantined) =
                 (keys::dead_letter(self.database, message), keys::quarantine(self.database, message));
-            self.lock(Resource::Row(dead.clone()))?;
+            self.lock(Resource::Row(dead.clone().into()))?;
             let letter = self.read_row(&dead)?;
             let exists = letter.is_some() || self.read_row(&quarantined)?.is_some();
             ensure!(exists, NotFound, "message {message} is neither quarantined nor a dead letter");

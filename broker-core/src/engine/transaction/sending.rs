@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use uuid::Uuid;
 
 use super::steps::{Stepped, Stepper};
-use super::{Intent, Load};
+use super::{Intent, Load, Transaction};
 use crate::engine::catalog::{
     Contract, Destination, Entry, Id, MessageType, PostTarget, Queue, Service, Shared, Topic,
 };
@@ -13,8 +13,9 @@ use crate::engine::keys;
 use crate::engine::lane::{Endpoint, Lane, Tally};
 use crate::engine::locks::Resource;
 use crate::model::limits::{
-    DEDUPE_WINDOW, MAX_BODY_BYTES, MAX_HEADER_BYTES, MAX_KEY_BYTES, check_bytes, check_duration,
+    DEDUPE_WINDOW, MAX_BODY_BYTES, MAX_HEADER_BYTES, MAX_KEY_BYTES, MAX_TRANSACTION_BYTES, check_bytes, check_duration,
 };
+use crate::model::request::{FOLLOWER_BYTES, Follower, INTENT_OVERHEAD};
 use crate::model::{Body, DialogState, Name, Outgoing, Post, Result, Timestamp, ensure, error, ids, system};
 use crate::store::{Key, Lsn};
 
@@ -38,6 +39,37 @@ impl Load {
     }
 }
 
+impl Transaction {
+    fn allow_followers(&mut self, message_type: &Entry<MessageType>, is_limited: bool) {
+        let has_room = self.bytes + FOLLOWER_BYTES <= MAX_TRANSACTION_BYTES;
+        self.may_follow = has_room && !is_limited && message_type.takes_anything();
+    }
+
+    /// Adds messages like its latest. Returns `false` if the client had no leave to, or has gone beyond it.
+    pub fn follow(&mut self, followers: Vec<Follower>) -> bool {
+        let (dialog, service, message_type) = match self.intents.last().filter(|_| std::mem::take(&mut self.may_follow))
+        {
+            Some(Intent::Send { dialog, message }) => (Some(*dialog), 0, message.message_type.clone()),
+            Some(Intent::Post { service, message, .. }) => (None, *service, message.message_type.clone()),
+            _ => return false,
+        };
+        let most_bytes = self.bytes + FOLLOWER_BYTES;
+        self.intents.reserve(followers.len().min(FOLLOWER_BYTES / INTENT_OVERHEAD));
+        followers.into_iter().all(|Follower { body, key }| {
+            let key_bytes = key.as_ref().map_or(0, |key| key.len());
+            let (bytes, message) = (
+                key_bytes + body.bytes.len(),
+                Outgoing { body, message_type: message_type.clone(), ..Outgoing::default() },
+            );
+            let intent = match dialog {
+                Some(dialog) => Intent::Send { dialog, message },
+                None => Intent::Post { service, key, message },
+            };
+            self.intend(intent, bytes).is_ok() && self.bytes <= most_bytes && key_bytes <= MAX_KEY_BYTES
+        })
+    }
+}
+
 impl Stepper<'_> {
     pub fn send(&mut self, dialog: Uuid, message: &mut Outgoing) -> Stepped<()> {
         let name = message.message_type.as_ref().unwrap_or(&DEFAULT);
@@ -52,6 +84,7 @@ impl Stepper<'_> {
         }
         self.make_room(clearance.limited_queue.as_ref(), message.body.bytes.len())?;
         self.tx.intend(Intent::Send { dialog, message: std::mem::take(message) }, bytes)?;
+        self.tx.allow_followers(&clearance.message_type, clearance.limited_queue.is_some());
         self.tx.clearance = Some(clearance);
         Ok(())
     }
@@ -90,12 +123,12 @@ impl Stepper<'_> {
         if endpoint.state == DialogState::StartedOutbound {
             self.tx.edit_lane(dialog).has_sent = true;
         }
-        let limited_queue = if self.catalog.has_limits { self.target_queue(&lane, endpoint) } else { None };
+        let limited_queue = if self.catalog.has_limits { self.limited_target(&lane, endpoint) } else { None };
         Ok(Clearance { lsn: self.engine.store.lsn(), database: self.database, dialog, message_type, limited_queue })
     }
 
-    /// The queue of this store that a dialog delivers to.
-    fn target_queue(&self, lane: &Lane, endpoint: &Endpoint) -> Option<Shared<Queue>> {
+    /// The queue of this store that a dialog delivers to, if it has a limit.
+    fn limited_target(&self, lane: &Lane, endpoint: &Endpoint) -> Option<Shared<Queue>> {
         let service = match endpoint.far_database {
             Some(database) => self.catalog.find::<Service>(database, &endpoint.far_service).cloned(),
             None => {
@@ -110,7 +143,7 @@ impl Stepper<'_> {
                 }
             }
         };
-        self.catalog.get(service?.queue).cloned()
+        self.catalog.get::<Queue>(service?.queue).filter(|queue| queue.is_limited()).cloned()
     }
 
     /// Returns the size of the message.
@@ -136,6 +169,7 @@ impl Stepper<'_> {
         for subscriber in &self.catalog.named::<Topic>(self.database, topic)?.subscribers {
             reached += usize::from(self.post(subscriber, &mut post.clone())?);
         }
+        self.tx.may_follow = false;
         Ok(reached)
     }
 
@@ -166,17 +200,17 @@ impl Stepper<'_> {
             )?;
             return Ok(true);
         };
-        if self.catalog.has_limits {
-            self.make_room(self.catalog.get(service.queue), post.message.body.bytes.len())?;
-        }
+        let queue = self.catalog.has_limits.then(|| self.catalog.get::<Queue>(service.queue)).flatten();
+        self.make_room(queue, post.message.body.bytes.len())?;
         let Post { message, key, .. } = std::mem::take(post);
         self.tx.intend(Intent::Post { service: service.id, key: key.map(|key| key.bytes), message }, bytes)?;
+        self.tx.allow_followers(message_type, queue.is_some_and(|queue| queue.is_limited()));
         Ok(true)
     }
 
     /// Returns whether the id is new to the service. A second transaction with the same id waits for this one.
     fn remember(&mut self, key: Key) -> Stepped<bool> {
-        self.lock(Resource::Row(key.clone()))?;
+        self.lock(Resource::Row(key.clone().into()))?;
         let expires = self.read_row(&key)?.map(|row| keys::decode::<Timestamp>(&row)).transpose()?;
         if expires.is_some_and(|expires| expires > self.now()) {
             return Ok(false);

@@ -8,11 +8,11 @@ use uuid::Uuid;
 use super::{Intent, Transaction, Undo};
 use crate::engine::catalog::{Catalog, Editor, Id};
 use crate::engine::fifo::Span;
-use crate::engine::locks::{Attempt, Resource};
+use crate::engine::locks::Resource;
 use crate::engine::recent::Stored;
 use crate::engine::waiters::Interest;
 use crate::engine::{Answer, Engine, Stall, TxId};
-use crate::model::request::{Reply, Step};
+use crate::model::request::{Cleared, Reply, Step};
 use crate::model::{Ddl, Error, ErrorKind, Name, Result, Savepoint, Timestamp, error};
 use crate::store::Lsn;
 
@@ -73,8 +73,8 @@ impl Engine {
             self.stall(&mut tx, halt, waker)
         });
         if matches!(&outcome, Err(Stall::Failed(error)) if error.kind() == ErrorKind::TransactionAborted) {
-            tx.take_work(&mut self.in_flight);
-            self.release(*tx);
+            tx.drop_work(&mut self.in_flight);
+            self.release(tx);
         } else {
             self.transactions.insert(tx.id, tx);
         }
@@ -150,6 +150,7 @@ fn concerns_no_database(step: &Step) -> bool {
 
 impl Stepper<'_> {
     fn run(&mut self, step: &mut Step) -> Stepped<Reply> {
+        self.tx.may_follow = false;
         if !matches!(step, Step::Send { .. }) {
             self.tx.clearance = None;
         }
@@ -158,9 +159,9 @@ impl Stepper<'_> {
             Step::AwaitChange { of_outbound, version, .. } => Reply::Number(self.await_change(*of_outbound, *version)?),
             Step::TakeNumbers { table, key, count } => Reply::Number(self.take_numbers(table, key, *count)?),
             Step::Begin(spec) => Reply::Handle(self.begin(spec)?),
-            Step::Send { dialog, message } => Reply::Done(self.send(*dialog, message)?),
+            Step::Send { dialog, message } => self.send(*dialog, message).map(|()| self.reply_to_message(true))?,
             Step::SendAll { dialogs, messages } => Reply::Done(self.send_all(dialogs, messages)?),
-            Step::Post { service, post } => Reply::Flag(self.post(service, post)?),
+            Step::Post { service, post } => self.post(service, post).map(|is_new| self.reply_to_message(is_new))?,
             Step::Publish { topic, post } => Reply::Count(self.publish(topic, post)?),
             Step::Receive { queue, options, activated } => Reply::Messages(self.receive(queue, options, *activated)?),
             Step::GetGroup { queue, .. } => Reply::Group(Some(self.get_group(queue)?)),
@@ -179,23 +180,24 @@ impl Stepper<'_> {
         })
     }
 
+    fn reply_to_message(&self, is_new: bool) -> Reply {
+        if self.tx.may_follow { Reply::Cleared(Cleared) } else { Reply::Flag(is_new) }
+    }
+
     pub fn now(&self) -> Timestamp {
         (self.clock)()
     }
 
     /// As this transaction sees it.
     pub fn lane(&mut self, id: Uuid) -> Result<Stored> {
-        self.tx.lane(id, || self.engine.recent.get(self.engine.store.rows(), id))
+        self.tx.lane(id, || self.engine.space.recent.get(self.engine.store.rows(), id))
     }
 
     #[inline]
     pub fn try_lock(&mut self, resource: Resource) -> bool {
-        match self.engine.locks.attempt(resource.clone(), self.tx.id) {
-            Attempt::Taken => self.tx.locks.push(resource),
-            Attempt::AlreadyHeld => {}
-            Attempt::Busy => return false,
-        }
-        true
+        let holder = self.engine.locks.attempt(resource.clone(), self.tx.id);
+        self.tx.locks.extend(holder.is_none().then_some(resource));
+        holder.is_none_or(|holder| holder == self.tx.id)
     }
 
     pub fn lock(&mut self, resource: Resource) -> Stepped<()> {

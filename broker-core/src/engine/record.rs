@@ -1,0 +1,163 @@
+//! One message as it is stored: a fixed front, the name of its type, anything unusual, and its body.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::fifo::Counters;
+use super::keys;
+use crate::model::{Content, Encoding, Header, Headers, Name, Result, Timestamp, system};
+use crate::store::{Layers, Store};
+
+/// A larger body has a row of its own, which is never copied or read just to get past it.
+const INLINE_BODY_BYTES: usize = 12 << 10;
+/// The id, the sequence number, the queuing order, the time, two lengths and the flags.
+const FRONT_BYTES: usize = 16 + 3 * 8 + 4 + 2 + 1;
+const IS_UTF8: u8 = 1;
+const IS_UTF16: u8 = 2;
+const IS_UNUSUAL: u8 = 4;
+
+/// A message apart from its lane.
+#[derive(Clone)]
+pub(super) struct Record {
+    pub header: Header,
+    pub length: usize,
+    pub blob: Option<u64>,
+    /// Empty if the body is in a blob.
+    pub inline: Bytes,
+}
+
+/// What most messages do without.
+#[derive(Serialize, Deserialize)]
+struct Unusual<'a> {
+    /// `None` for an application's message.
+    content: Option<Cow<'a, Content>>,
+    enqueued_at: Timestamp,
+    due: Option<Timestamp>,
+    headers: Cow<'a, Headers>,
+    peer: Option<Arc<str>>,
+    blob: Option<u64>,
+}
+
+/// The type of the record that was read last, which the next one mostly has too.
+#[derive(Clone)]
+pub(super) struct LastType(Name);
+
+impl Default for LastType {
+    fn default() -> Self {
+        Self(const { Name::new_static(system::DEFAULT) })
+    }
+}
+
+impl Record {
+    pub fn new(header: Header, body: Bytes) -> Self {
+        Self { header, length: body.len(), blob: None, inline: body }
+    }
+
+    pub fn body(&self, rows: &Layers) -> Result<Bytes> {
+        match self.blob {
+            None => Ok(self.inline.clone()),
+            Some(id) => rows.get(&keys::blob(id))?.ok_or_else(|| keys::damaged("a message body")),
+        }
+    }
+
+    #[inline(always)]
+    pub fn into_parts(self, rows: &Layers) -> Result<(Header, Bytes)> {
+        let Self { header, blob, inline, .. } = self;
+        let Some(id) = blob else { return Ok((header, inline)) };
+        Ok((header, rows.get(&keys::blob(id))?.ok_or_else(|| keys::damaged("a message body"))?))
+    }
+
+    /// A record that owns a body of its own.
+    pub fn copy(&self, rows: &Layers) -> Result<Self> {
+        Ok(Self::new(self.header.clone(), self.body(rows)?))
+    }
+
+    /// Every record that leaves a fifo is either written somewhere else or destroyed.
+    pub fn destroy(self, store: &mut Store) {
+        if let Some(id) = self.blob {
+            store.delete(keys::blob(id));
+        }
+    }
+
+    /// The bytes that it takes, unless it is unusual.
+    pub fn usual_bytes(&self) -> usize {
+        let body = if self.inline.len() > INLINE_BODY_BYTES { 0 } else { self.inline.len() };
+        FRONT_BYTES + self.header.content.message_type().len() + body
+    }
+
+    #[inline]
+    pub fn write_to(&mut self, buffer: &mut Vec<u8>, store: &mut Store, counters: &mut Counters) {
+        if self.inline.len() > INLINE_BODY_BYTES {
+            let id = *self.blob.insert(counters.next_row());
+            store.insert(keys::blob(id), std::mem::take(&mut self.inline));
+        }
+        let Header { id, ref content, sequence, order, sent_at, enqueued_at, due, encoding, ref headers, ref peer } =
+            self.header;
+        let (name, content) = match content {
+            Content::Application(name) => (name.as_bytes(), None),
+            other => (&[][..], Some(other)),
+        };
+        let is_unusual = content.is_some()
+            || enqueued_at != sent_at
+            || due.is_some()
+            || !headers.is_empty()
+            || peer.is_some()
+            || self.blob.is_some();
+        let mut front = [0; FRONT_BYTES];
+        front[..16].copy_from_slice(id.as_bytes());
+        front[16..40].copy_from_slice([sequence, order as i64, sent_at.0].map(i64::to_le_bytes).as_flattened());
+        front[40..44].copy_from_slice(&(self.length as u32).to_le_bytes());
+        front[44..46].copy_from_slice(&(name.len() as u16).to_le_bytes());
+        front[46] = if is_unusual { IS_UNUSUAL } else { 0 }
+            | encoding.map_or(0, |encoding| if encoding == Encoding::Utf8 { IS_UTF8 } else { IS_UTF16 });
+        buffer.extend_from_slice(&front);
+        buffer.extend_from_slice(name);
+        if is_unusual {
+            let (content, headers) = (content.map(Cow::Borrowed), Cow::Borrowed(headers));
+            keys::append(buffer, &Unusual { content, enqueued_at, due, headers, peer: peer.clone(), blob: self.blob });
+        }
+        buffer.extend_from_slice(&self.inline);
+    }
+
+    /// Reads the record at `offset`, and moves that past it. `None` if it is malformed.
+    #[inline(always)]
+    pub fn read_from(row: &Bytes, offset: &mut usize, last_type: &mut LastType) -> Option<Self> {
+        let (front, mut rest) = row.get(*offset..)?.split_first_chunk::<FRONT_BYTES>()?;
+        let (&id, numbers) = front.split_first_chunk()?;
+        let (&[sequence, order, sent_at], &[a, b, c, d, low, high, flags]) = numbers.as_chunks() else { return None };
+        let (sent_at, length) = (Timestamp(i64::from_le_bytes(sent_at)), u32::from_le_bytes([a, b, c, d]) as usize);
+        let name = rest.split_off(..usize::from(u16::from_le_bytes([low, high])))?;
+        if name != last_type.0.as_bytes() {
+            last_type.0 = str::from_utf8(name).ok()?.into();
+        }
+        let mut header = Header {
+            id: Uuid::from_bytes(id),
+            content: Content::Application(last_type.0.clone()),
+            sequence: i64::from_le_bytes(sequence),
+            order: u64::from_le_bytes(order),
+            sent_at,
+            enqueued_at: sent_at,
+            due: None,
+            encoding: (flags & IS_UTF8 != 0)
+                .then_some(Encoding::Utf8)
+                .or((flags & IS_UTF16 != 0).then_some(Encoding::Utf16)),
+            headers: Headers::new(),
+            peer: None,
+        };
+        let mut blob = None;
+        if flags & IS_UNUSUAL != 0 {
+            let unusual: Unusual;
+            (unusual, rest) = postcard::take_from_bytes(rest).ok()?;
+            (header.enqueued_at, header.due, header.peer) = (unusual.enqueued_at, unusual.due, unusual.peer);
+            (header.headers, blob) = (unusual.headers.into_owned(), unusual.blob);
+            header.content = unusual.content.map_or(header.content, Cow::into_owned);
+        }
+        let start = row.len() - rest.len();
+        *offset = start + rest.get(..if blob.is_some() { 0 } else { length })?.len();
+        Some(Self { header, length, blob, inline: row.slice(start..*offset) })
+    }
+}

@@ -1,0 +1,24 @@
+//! Threads whose commits share a flush all wake at once, and would each sleep again for the interpreter.
+//!
+//! The one that has it is mostly about to commit again, which takes less time than that sleep. This is only a hint.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+
+const LONGEST_SPIN: Duration = Duration::from_micros(15);
+
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+pub fn detach<T: Send>(py: Python<'_>, wait: impl FnOnce() -> T + Send) -> T {
+    py.detach(|| {
+        IS_TAKEN.store(false, Relaxed);
+        let outcome = wait();
+        let started = Instant::now();
+        while IS_TAKEN.swap(true, Relaxed) && started.elapsed() < LONGEST_SPIN {
+            std::hint::spin_loop();
+        }
+        outcome
+    })
+}

@@ -1,0 +1,76 @@
+"""Real processes that are killed, or whose disk fails or fills, at each write and flush in turn."""
+
+import itertools
+import os
+import subprocess
+import sys
+
+import pytest
+
+import dialogbroker
+from native import run
+from support import ROOT, declare, hear, order, texts
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="it preloads a library"),
+    pytest.mark.parametrize("fault", ["kill", "fail", "fill"]),
+]
+
+
+@pytest.fixture(scope="module")
+def spoiling(tmp_path_factory):
+    library = tmp_path_factory.mktemp("fault") / "fault.so"
+    run("cc", "-shared", "-fPIC", "-Wall", "-Werror", ROOT / "python-tests/fault.c", "-ldl", "-o", library)
+
+    def spoiling(fault, step, folder):
+        settings = {"LD_PRELOAD": library, "FAULT": fault, "FAULT_AT": step, "FAULT_IN": folder.resolve()}
+        return {"env": os.environ | {name: str(value) for name, value in settings.items()}, "stderr": subprocess.PIPE}
+
+    return spoiling
+
+
+@pytest.mark.parametrize("copying", ["dialogbroker.open(path).backup(copy)", "dialogbroker.restore(path, copy)"])
+def test_a_backup_or_restore_is_whole_or_no_store_at_all(path, tmp_path, start, spoiling, fault, copying):
+    with dialogbroker.open(path) as broker:
+        order(declare(broker), "one", "two")
+        identity = broker.identity()
+    for step in itertools.count(1):
+        copy = tmp_path / f"copy{step}"
+        copier = start(f"copy = {str(copy)!r}\n{copying}", **spoiling(fault, step, copy))
+        was_spoilt = "spoilt" in copier.communicate()[1]
+        try:
+            with dialogbroker.open(copy, create=False) as broker:
+                assert (texts(broker.peek("Billing")), broker.identity()) == (["one", "two"], identity), step
+        except dialogbroker.NotFoundError:
+            assert copier.returncode != 0, step
+            with dialogbroker.open(copy) as fresh:
+                assert fresh.identity() != identity, step
+        if not was_spoilt:
+            break
+    assert step > 10
+
+
+def test_an_attached_process_learns_the_true_outcome_wherever_the_owner_goes_wrong(tmp_path, start, spoiling, fault):
+    for step in itertools.count(1):
+        store = tmp_path / f"store{step}"
+        with dialogbroker.open(store) as broker:
+            dialog = order(declare(broker))
+        code = "broker = dialogbroker.open(sys.argv[1])\nprint('owns')\nsys.stdin.read()\nbroker.close()"
+        owner = start(code, store, **spoiling(fault, step, store))
+        hear(owner)
+        acknowledged = []
+        with dialogbroker.open(store) as broker:
+            for body in "abcd":
+                if body == "d":
+                    was_spoilt = "spoilt" in owner.communicate()[1]
+                try:
+                    with broker.transaction() as tx:
+                        tx.send(dialog, body)
+                    acknowledged.append(body)
+                except (dialogbroker.TransactionAbortedError, dialogbroker.LimitError):
+                    pass
+            assert texts(broker.peek("Billing")) == acknowledged and "d" in acknowledged, step
+            broker.check()
+        if not was_spoilt:
+            break
+    assert step > 10

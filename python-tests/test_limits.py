@@ -1,0 +1,57 @@
+"""Each stated limit, from both sides. The C and .NET promises try the same ones."""
+
+import pytest
+
+import dialogbroker
+from support import order
+
+MIB = 1 << 20
+
+
+def fail(tx, description):
+    tx.end_conversation(tx.begin_dialog("Shop", "Billing"), error=(1, description))
+
+
+def nested(tx, depth):
+    tx.send(tx.begin_dialog("Shop", "Billing", "xml"), "<a>" * depth + "</a>" * depth, "xml")
+
+
+LIMITS = {
+    "body": (256 * MIB, lambda tx, dialog, size: tx.send(dialog, bytes(size))),
+    "value": (256 * MIB, lambda tx, dialog, size: tx.put("t", "k", bytes(size))),
+    "key": (4096, lambda tx, dialog, size: tx.post("Billing", key=bytes(size))),
+    "table key": (4096, lambda tx, dialog, size: tx.put("t", bytes(size), "")),
+    "dedupe id": (4096, lambda tx, dialog, size: tx.post("Billing", dedupe_id=bytes(size))),
+    "headers": (65536, lambda tx, dialog, size: tx.send(dialog, headers={"h": "v" * (size - 1)})),
+    "name": (128, lambda tx, dialog, size: tx.put("é" * size, "k", "")),
+    "far service": (256, lambda tx, dialog, size: tx.begin_dialog("Shop", "é" * size)),
+    "description": (3000, lambda tx, dialog, size: fail(tx, "é" * size)),
+    "nesting": (128, lambda tx, dialog, size: nested(tx, size)),
+    "delay": (2**31 - 1, lambda tx, dialog, size: tx.send(dialog, delay=size)),
+    "timer": (2**31 - 1, lambda tx, dialog, size: tx.begin_timer(dialog, size)),
+    "lifetime": (2**31 - 1, lambda tx, dialog, size: tx.begin_dialog("Shop", "Billing", lifetime=size)),
+}
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_a_limit_can_be_reached_and_not_passed(clocked, name):
+    clocked.create_message_type("xml", "well_formed_xml")
+    clocked.create_contract("xml", {"xml": "any"})
+    (limit, attempt), dialog = LIMITS[name], order(clocked)
+    tx = clocked.transaction()
+    attempt(tx, dialog, limit)
+    with pytest.raises(dialogbroker.ValidationError if name == "nesting" else dialogbroker.LimitError):
+        attempt(tx, dialog, limit + 1)
+    tx.cancel()
+
+
+def test_the_send_that_would_take_a_transaction_past_its_limit_is_the_one_refused(clocked):
+    dialog, tx, sent = order(clocked), clocked.transaction(), 0
+    tx.send_many(dialog, [bytes(255 * MIB)] * 4)
+    with pytest.raises(dialogbroker.LimitError, match="transaction"):
+        while True:
+            tx.send(dialog, bytes(1024 - 128))
+            sent += 1
+    # A message counts for 128 bytes more than its body.
+    assert sent == 4 * 1024 - 1
+    tx.cancel()
