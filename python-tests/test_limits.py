@@ -28,8 +28,13 @@ LIMITS = {
     "description": (3000, lambda tx, dialog, size: fail(tx, "é" * size)),
     "nesting": (128, lambda tx, dialog, size: nested(tx, size)),
     "delay": (2**31 - 1, lambda tx, dialog, size: tx.send(dialog, delay=size)),
-    "timer": (2**31 - 1, lambda tx, dialog, size: tx.begin_timer(dialog, size)),
+    "timer": (2**31 - 2, lambda tx, dialog, size: tx.begin_timer(dialog, size)),
     "lifetime": (2**31 - 1, lambda tx, dialog, size: tx.begin_dialog("Shop", "Billing", lifetime=size)),
+}
+REFUSALS = {
+    "nesting": dialogbroker.ValidationError,
+    "timer": dialogbroker.InvalidArgumentError,
+    "lifetime": dialogbroker.InvalidArgumentError,
 }
 
 
@@ -40,7 +45,7 @@ def test_a_limit_can_be_reached_and_not_passed(clocked, name):
     (limit, attempt), dialog = LIMITS[name], order(clocked)
     tx = clocked.transaction()
     attempt(tx, dialog, limit)
-    with pytest.raises(dialogbroker.ValidationError if name == "nesting" else dialogbroker.LimitError):
+    with pytest.raises(REFUSALS.get(name, dialogbroker.LimitError)):
         attempt(tx, dialog, limit + 1)
     tx.cancel()
 

@@ -293,8 +293,9 @@ def test_an_owner_that_hangs_up_on_every_request_is_an_error_and_not_an_endless_
         with contextlib.suppress(OSError):
             while True:
                 with listener.accept()[0] as connection:
+                    connection.recv(999)
                     connection.sendall(b"dialogbroker\1\0\0\0" + b"\1" + bytes(8))
-                    connection.recv(999), connection.recv(999)
+                    connection.recv(999)
 
     dialogbroker.open(path).close()
     with socket.socket(socket.AF_UNIX) as listener:

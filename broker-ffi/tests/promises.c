@@ -345,13 +345,14 @@ static void each_limit_can_be_reached_and_not_passed(void) {
     LIMIT(4096, POST(.dedupe_id = BYTES));
     LIMIT(65536, POST(.headers = &(dialogbroker_header){BYTES, text("")}, 1));
     LIMIT(INT32_MAX, POST(.delay = size));
-    LIMIT(INT32_MAX, dialogbroker_tx_begin_timer(tx, dialog, size, NULL));
-    LIMIT(INT32_MAX, dialogbroker_tx_begin_dialog(tx, "Shop", "Billing", WITH(dialogbroker_dialog_options, .lifetime = size), NULL, NULL));
     LIMIT(128, dialogbroker_tx_put(tx, repeated("é", "", size), text("k"), text(""), NULL));
     LIMIT(256, dialogbroker_tx_begin_dialog(tx, "Shop", repeated("é", "", size), NULL, NULL, NULL));
     LIMIT(3000, dialogbroker_tx_end_conversation_with_error(tx, begun(NULL), 1, repeated("é", "", size), NULL));
     // Three of the largest bodies fit in a transaction, and a fourth does not.
     LIMIT(3, dialogbroker_tx_send(tx, begun(NULL), (dialogbroker_slice){zeros, 256 << 20}, NULL, NULL));
+    refusal = DIALOGBROKER_INVALID_ARGUMENT;
+    LIMIT(INT32_MAX - 1, dialogbroker_tx_begin_timer(tx, dialog, size, NULL));
+    LIMIT(INT32_MAX, dialogbroker_tx_begin_dialog(tx, "Shop", "Billing", WITH(dialogbroker_dialog_options, .lifetime = size), NULL, NULL));
     refusal = DIALOGBROKER_VALIDATION;
     LIMIT(128, dialogbroker_tx_send(tx, begun("xml"), text(repeated("<a>", "</a>", size)), WITH(dialogbroker_outgoing, .message_type = "xml"), NULL));
     free(zeros);

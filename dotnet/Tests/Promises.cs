@@ -82,10 +82,11 @@ static class Promises
         using var tx = broker.BeginTransaction();
         Guid Begun(string? contract = null) => tx.BeginDialog("Shop", "Billing", contract);
         string Repeated(string text, long count) => string.Concat(Enumerable.Repeat(text, (int)count));
-        void Limit(long limit, Action<long> attempt)
+        void Limit(long limit, Action<long> attempt) => Refused<LimitException>(limit, attempt);
+        void Refused<T>(long limit, Action<long> attempt) where T : Exception
         {
             attempt(limit);
-            Expect(Throws<BrokerException>(() => attempt(limit + 1)) is LimitException or ValidationException);
+            Throws<T>(() => attempt(limit + 1));
         }
         Limit(256 << 20, size => tx.Send(Begun(), new byte[size]));
         Limit(256 << 20, size => tx.Put("t", "k", new byte[size]));
@@ -94,12 +95,12 @@ static class Promises
         Limit(4096, size => tx.Post("Billing", dedupeId: new byte[size]));
         Limit(65536, size => tx.Post("Billing", headers: new Dictionary<string, string> { [Repeated("h", size)] = "" }));
         Limit(int.MaxValue, size => tx.Post("Billing", delay: TimeSpan.FromSeconds(size)));
-        Limit(int.MaxValue, size => tx.BeginTimer(Begun(), TimeSpan.FromSeconds(size)));
-        Limit(int.MaxValue, size => tx.BeginDialog("Shop", "Billing", lifetime: TimeSpan.FromSeconds(size)));
+        Refused<InvalidArgumentException>(int.MaxValue - 1, size => tx.BeginTimer(Begun(), TimeSpan.FromSeconds(size)));
+        Refused<InvalidArgumentException>(int.MaxValue, size => tx.BeginDialog("Shop", "Billing", lifetime: TimeSpan.FromSeconds(size)));
         Limit(128, size => tx.Put(Repeated("é", size), "k", ""));
         Limit(256, size => tx.BeginDialog("Shop", Repeated("é", size)));
         Limit(3000, size => tx.EndConversationWithError(Begun(), 1, Repeated("é", size)));
-        Limit(128, size => tx.Send(Begun("xml"), Repeated("<a>", size) + Repeated("</a>", size), "xml"));
+        Refused<ValidationException>(128, size => tx.Send(Begun("xml"), Repeated("<a>", size) + Repeated("</a>", size), "xml"));
         // Three of the largest bodies fit in a transaction, and a fourth does not.
         Limit(3, _ => tx.Send(Begun(), new byte[256 << 20]));
     }
