@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static int spoils(const char *path, int is_write) {
@@ -31,6 +32,11 @@ static int spoils_file(int file, int is_write) {
 
 ssize_t pwrite64(int file, const void *bytes, size_t size, off64_t offset) {
     return spoils_file(file, 1) ? -1 : REAL(pwrite64)(file, bytes, size, offset);
+}
+
+// Sockets count as the folder /socket.
+ssize_t send(int socket, const void *bytes, size_t size, int flags) {
+    return spoils("/socket", 1) ? -1 : REAL(send)(socket, bytes, size, flags);
 }
 
 int fsync(int file) { return spoils_file(file, 0) ? -1 : REAL(fsync)(file); }

@@ -4,17 +4,16 @@ import itertools
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import dialogbroker
 from native import run
-from support import ROOT, declare, hear, order, texts
+from support import ROOT, declare, hear, order, take, texts
 
-pytestmark = [
-    pytest.mark.skipif(sys.platform != "linux", reason="it preloads a library"),
-    pytest.mark.parametrize("fault", ["kill", "fail", "fill"]),
-]
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it preloads a library")
+each_fault = pytest.mark.parametrize("fault", ["kill", "fail", "fill"])
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +28,7 @@ def spoiling(tmp_path_factory):
     return spoiling
 
 
+@each_fault
 @pytest.mark.parametrize("copying", ["dialogbroker.open(path).backup(copy)", "dialogbroker.restore(path, copy)"])
 def test_a_backup_or_restore_is_whole_or_no_store_at_all(path, tmp_path, start, spoiling, fault, copying):
     with dialogbroker.open(path) as broker:
@@ -50,6 +50,37 @@ def test_a_backup_or_restore_is_whole_or_no_store_at_all(path, tmp_path, start, 
     assert step > 10
 
 
+def test_a_restore_that_is_killed_applies_its_option_to_every_database_or_to_none(path, tmp_path, start, spoiling):
+    def ids(broker):
+        return {row["service_broker_guid"] for row in broker.view("databases")}
+
+    with dialogbroker.open(path) as broker:
+        broker.create_database("second")
+        old, kept = ids(broker), set()
+    for step in itertools.count(1):
+        copy = tmp_path / f"copy{step}"
+        restorer = start("dialogbroker.restore(path, sys.argv[1], 'new_broker')", copy, **spoiling("kill", step, copy))
+        restorer.communicate()
+        if (copy / "format").exists():
+            with dialogbroker.open(copy) as broker:
+                kept.add((len(ids(broker) & old), "restored" in [finding.code for finding in broker.diagnose()]))
+        if restorer.returncode == 0:
+            break
+    assert kept == {(2, True), (0, False)}
+
+
+def test_a_request_that_cannot_be_sent_never_leaves_a_commit_with_a_gap(broker, start, spoiling):
+    code = """
+        with dialogbroker.open(path) as broker:
+            broker.run(lambda tx: [tx.post("Billing", str(number), key="k") for number in range(5)])
+    """
+    for step in range(1, 10):
+        poster = start(code, **spoiling("fail", step, Path("/socket")))
+        assert poster.communicate() and poster.returncode == 0
+        assert texts(take(broker)) == list("01234"), step
+
+
+@each_fault
 def test_an_attached_process_learns_the_true_outcome_wherever_the_owner_goes_wrong(tmp_path, start, spoiling, fault):
     for step in itertools.count(1):
         store = tmp_path / f"store{step}"

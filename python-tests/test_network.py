@@ -177,6 +177,26 @@ def test_a_peer_restored_from_an_old_backup_fails_its_dialogs_aloud(stores, tmp_
         eventually(lambda: "went_back" in [finding.code for finding in shop.diagnose()])
 
 
+def test_what_a_store_sends_once_it_is_told_that_it_went_back_is_not_in_doubt(stores, tmp_path):
+    shop, bank = stores("shop", "bank")
+    link(shop, bank)
+    order(shop, "one")
+    drain(bank, 1)
+    shop.backup(tmp_path / "old")
+    for body in ["lost", "also lost"]:
+        shop.run(lambda tx, body=body: tx.post("Billing", body, key="k"))
+        drain(bank, 1)
+    shop.close()
+    dialogbroker.restore(tmp_path / "old", tmp_path / "restored", "error_broker_conversations")
+    with dialogbroker.open(tmp_path / "restored") as shop:
+        shop.run(lambda tx: tx.post("Billing", "new post", key="k"))
+        order(shop, "new dialog")
+        shop.start_transport()
+        assert sorted(texts(drain(bank, 3))) == ["<error>", "new dialog", "new post"]
+        assert texts(take(shop, "Shop")) == ["<error>"]
+        assert "new post" not in texts(letter.message for letter in shop.dead_letters())
+
+
 @pytest.fixture
 def cluster(background, tmp_path):
     program = shutil.which("nats-server", path=os.environ["PATH"] + ":/usr/sbin")
@@ -324,6 +344,16 @@ def test_a_token_allows_what_it_was_made_for_until_it_is_revoked(broker, path, s
             with pytest.raises(dialogbroker.DeniedError):
                 refused()
     assert not any(token.encode() in file.read_bytes() for file in path.iterdir() if file.is_file() for token in tokens)
+
+
+def test_a_commit_that_a_revoked_token_cannot_make_lets_go_of_its_messages(broker):
+    order(broker, "teapot")
+    address = broker.start_transport("127.0.0.1:0").address
+    with dialogbroker.connect(address, broker.create_token("a", "full"), broker.identity()) as remote:
+        with pytest.raises(dialogbroker.DeniedError), remote.transaction() as tx:
+            tx.receive("Billing")
+            broker.revoke_token("a")
+        assert [(message.text, message.attempts) for message in take(broker)] == [("teapot", 1)]
 
 
 def test_the_commands_link_two_machines_and_reach_a_remote_store(command, background, tmp_path):

@@ -79,7 +79,11 @@ fn on_store(broker: &Broker, command: Command, format: Format) -> Result<bool> {
         Command::Post(arguments) => messages::post(broker, arguments, format)?,
         Command::Receive(arguments) => messages::receive(broker, arguments, format)?,
         Command::Peek { queue, limit, retained } => {
-            format.print_rows(broker.peek(queue, limit, retained)?.iter().map(|it| message_row(it, format)))?
+            let messages = broker.peek(queue, limit.saturating_add(1), retained)?;
+            format.print_rows(messages.iter().take(limit).map(|it| message_row(it, format)))?;
+            if messages.len() > limit {
+                eprintln!("there are more: raise --limit");
+            }
         }
         Command::Activate(arguments) => return activate::run(broker, arguments),
         Command::Status { watch } => looking::status(broker, watch, format)?,

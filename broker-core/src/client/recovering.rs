@@ -10,7 +10,7 @@ use super::{Broker, Mode, Options};
 use crate::engine;
 use crate::host::{Fault, unblock};
 use crate::model::request::Action;
-use crate::model::{BrokerOption, DatabaseSpec, Result, ensure, error};
+use crate::model::{BrokerOption, DatabaseSpec, Ddl, Definition, Name, Result, ensure, error};
 use crate::sharing::Connection;
 use crate::store::{self, Disk, RealDisk};
 
@@ -53,9 +53,12 @@ impl<M: Mode> Broker<M> {
             // A copy must not be taken for the store that it was made from.
             source.back_up_to(&path, option != Some(BrokerOption::New))?;
             let (restored, _) = Options::open_whole(&path)?;
-            for name in databases.into_iter().filter(|_| option.is_some()) {
-                restored.alter_database(DatabaseSpec { broker: option, ..DatabaseSpec::new(name) })?;
-            }
+            // One commit for them all, since the first lets the store's traffic flow.
+            let alter = |name: &Name| {
+                Ddl::Alter(Definition::Database(DatabaseSpec { broker: option, ..DatabaseSpec::new(name.clone()) }))
+            };
+            restored
+                .run(|tx| databases.iter().filter(|_| option.is_some()).try_for_each(|name| tx.define(alter(name))))?;
             restored.close()
         }))
     }

@@ -29,6 +29,7 @@ struct Progress {
     /// Whether it has done or seen anything. Until it has, it can start again elsewhere unnoticed.
     has_history: bool,
     followers: Option<Followers>,
+    followers_sent: usize,
 }
 
 impl Progress {
@@ -36,6 +37,7 @@ impl Progress {
     fn hand_over_followers(&mut self, tx: u64) {
         let followers = self.followers.take().filter(|followers| !followers.messages.is_empty());
         if let (Some(Followers { messages, .. }), Some(connection)) = (followers, &self.connection) {
+            self.followers_sent += messages.len();
             connection.tell(Request { database: Name::default(), action: Action::Follow { tx, messages } });
         }
     }
@@ -255,7 +257,7 @@ impl Session {
             return self.check_open();
         }
         let outcome = match &progress.connection {
-            Some(connection) if progress.has_history => self.commit_on(connection).await,
+            Some(connection) if progress.has_history => self.commit_on(connection, progress.followers_sent).await,
             Some(connection) => {
                 connection.tell(self.rollback_request(None));
                 Ok(())
@@ -272,13 +274,13 @@ impl Session {
         outcome
     }
 
-    async fn commit_on(&self, connection: &Arc<Connection>) -> Result<()> {
+    async fn commit_on(&self, connection: &Arc<Connection>, followers: usize) -> Result<()> {
         let unknown = |cause: &dyn std::fmt::Display| {
             error!(CommitUnknown, "the commit may or may not have reached the disk: {cause}")
         };
         let (tx, receipt) = (self.id, connection.reserve_receipt());
         let started = receipt.map(|_| Instant::now());
-        let action = Action::Commit { tx, receipt: receipt.map(|(_, slot)| slot) };
+        let action = Action::Commit { tx, followers, receipt: receipt.map(|(_, slot)| slot) };
         // If it is dropped while it waits for room in the journal, it has not happened and never will.
         let mut on_cancel = OnCancel(Some((connection, None)), self);
         let outcome = connection.call(&mut Request { database: Name::default(), action }).await;

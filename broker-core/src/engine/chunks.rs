@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::keys;
 
-/// A row keeps its whole chunk in memory. Every row is in the journal too, which bounds what an overlay can keep.
+/// A row keeps its whole chunk in memory. Only overlays keep these, and the journal bounds what they hold.
 const CHUNK_BYTES: usize = 8 << 10;
 const SMALL_BYTES: usize = 1 << 10;
 
@@ -14,25 +14,13 @@ pub(super) struct Chunks(BytesMut);
 
 impl Chunks {
     #[inline]
-    fn room(&mut self) -> &mut [u8] {
+    pub fn encode(&mut self, value: &impl Serialize) -> Bytes {
         if self.0.len() < SMALL_BYTES {
             self.0 = BytesMut::zeroed(CHUNK_BYTES);
         }
-        &mut self.0
-    }
-
-    #[inline]
-    pub fn encode(&mut self, value: &impl Serialize) -> Bytes {
-        match postcard::to_slice(value, self.room()).map(|row| row.len()) {
+        match postcard::to_slice(value, &mut self.0).map(|row| row.len()) {
             Ok(length) => self.0.split_to(length).freeze(),
             Err(_) => keys::encode(value),
         }
-    }
-
-    #[inline]
-    pub fn copy(&mut self, bytes: &[u8]) -> Bytes {
-        let Some(room) = self.room().get_mut(..bytes.len()) else { return Bytes::copy_from_slice(bytes) };
-        room.copy_from_slice(bytes);
-        self.0.split_to(bytes.len()).freeze()
     }
 }

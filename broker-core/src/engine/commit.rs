@@ -33,7 +33,7 @@ impl Engine {
         receipt: Option<u32>,
         now: Timestamp,
     ) -> Result<Answer> {
-        let mut tx = self.transactions.remove(&id).ok_or_else(unknown_transaction)?;
+        let mut tx = self.take_open(id)?.ok_or_else(unknown_transaction)?;
         let (before, grows, version) = (self.store.lsn(), tx.grows(), tx.catalog_version);
         let outcome = if tx.intents.is_empty() {
             Ok(())
@@ -52,7 +52,7 @@ impl Engine {
                 self.monitors.entry(queue).and_modify(|monitor| monitor.rollbacks = 0);
             }
         }
-        let shows = if self.store.lsn() > before { self.store.lsn() } else { 0 };
+        let shows = self.commit_since(before);
         match self.unsettled.back_mut().filter(|_| shows > 0) {
             Some(commit) => {
                 (commit.tx, commit.durability, tx.is_committed) = (Some(id), session.durability, true);
@@ -73,9 +73,8 @@ impl Engine {
         if self.transactions.get(&id).is_none_or(|tx| tx.is_committed) {
             return Ok(());
         }
-        let Some(mut tx) = self.transactions.remove(&id) else { return Ok(()) };
+        let Some(tx) = self.transactions.remove(&id) else { return Ok(()) };
         self.waiters.wake(id);
-        tx.drop_work(&mut self.in_flight);
         let outcome = failure.map_or(Ok(()), |failure| self.strike(&tx, failure, now));
         self.release(tx);
         outcome
@@ -102,6 +101,7 @@ impl Engine {
     /// Lets go of everything that a finished transaction holds.
     pub(super) fn release(&mut self, mut tx: Box<Transaction>) {
         self.forget_wait(&mut tx);
+        tx.drop_work(&mut self.in_flight);
         tx.held_slots().for_each(|slot| self.held.clear(slot));
         for resource in tx.locks.drain(..) {
             if let (Resource::Group(database, group), false) = (&resource, self.waiters.is_empty()) {

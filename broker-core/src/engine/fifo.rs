@@ -3,7 +3,6 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::chunks::Chunks;
 use super::keys;
 use super::record::{LastType, Record};
 use crate::model::{Header, Result, Timestamp};
@@ -130,7 +129,7 @@ impl Fifo {
         self.0.as_ref().map(|stream| stream.start)
     }
 
-    pub fn push(&mut self, mut records: Vec<Record>, store: &mut Store, counters: &mut Counters, chunks: &mut Chunks) {
+    pub fn push(&mut self, mut records: Vec<Record>, store: &mut Store, counters: &mut Counters) {
         let Some(first) = records.first() else { return };
         let stream = self.0.get_or_insert_with(|| {
             let start = Cursor { stream: counters.next_row(), ..Cursor::default() };
@@ -149,7 +148,7 @@ impl Fifo {
             record.write_to(&mut run, store, counters);
             if run.len() >= RUN_BYTES || records.len() == 0 {
                 if stream.runs == 0 && run.len() <= INLINE_RUN_BYTES {
-                    stream.first_run = Some((chunks.copy(&run), store.lsn() + 1));
+                    stream.first_run = Some((std::mem::take(&mut run).into(), store.lsn() + 1));
                 } else {
                     let row = std::mem::take(&mut run).into_boxed_slice();
                     store.insert(keys::run(stream.start.stream, stream.runs), row.into());

@@ -187,6 +187,10 @@ impl Lane {
         rows.get(&keys::lane(id))?.map(|bytes| Self::decode(id, &bytes)).transpose()
     }
 
+    pub fn shared(rows: &Layers, id: Uuid) -> Result<Option<Arc<Self>>> {
+        Ok(Self::load(rows, id)?.map(Arc::new))
+    }
+
     /// The lane that an index names.
     pub fn indexed(rows: &Layers, id: Uuid) -> Result<Self> {
         Self::load(rows, id)?.ok_or_else(|| keys::damaged("an indexed dialog or key"))

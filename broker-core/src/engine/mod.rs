@@ -23,6 +23,7 @@ mod waiters;
 mod window;
 mod xml;
 
+use std::collections::hash_map::Entry as Slot;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::task::Waker;
@@ -38,7 +39,7 @@ pub(crate) use salvage::{describe_gap, rebuild};
 
 use crate::model::ids::IdSource;
 use crate::model::request::{Action, Reply, Request};
-use crate::model::{Durability, Error, Failure, Result, Timestamp, error};
+use crate::model::{Durability, Error, Failure, Result, Timestamp, ensure, error};
 use crate::store::{Key, Lsn, Scratch, Store};
 use catalog::{Catalog, Id};
 use change::{Arrival, Change, Workspace};
@@ -179,12 +180,18 @@ impl Engine {
         clock: &dyn Fn() -> Timestamp,
         waker: &Waker,
     ) -> Result<Answer, Stall> {
-        self.permit(session, request)?;
         let id = |tx: &u64| TxId(session.number, *tx);
+        let permitted = self.permit(session, request);
+        if let Action::Commit { tx, followers, .. } = &request.action
+            && (permitted.is_err() || self.transactions.get(&id(tx)).is_some_and(|tx| tx.followers != *followers))
+        {
+            self.roll_back(id(tx), None, clock())?;
+        }
+        permitted?;
         let reply = match &mut request.action {
             Action::Step { tx, number, first, step, .. } => {
                 let id = id(tx);
-                let mut transaction = match self.transactions.remove(&id) {
+                let mut transaction = match self.take_open(id)? {
                     Some(transaction) => transaction,
                     None if *first => Box::new(Transaction::new(id, session, std::mem::take(&mut self.spare))),
                     None => return Err(unknown_transaction().into()),
@@ -195,12 +202,11 @@ impl Engine {
             Action::Look { tx, query } => {
                 return Ok(self.look(tx.as_ref().map(id), &request.database, query, clock())?);
             }
-            Action::Commit { tx, receipt } => return Ok(self.commit(id(tx), session, *receipt, clock())?),
+            Action::Commit { tx, receipt, .. } => return Ok(self.commit(id(tx), session, *receipt, clock())?),
             Action::Rollback { tx, failure } => {
                 let before = self.store.lsn();
                 self.roll_back(id(tx), failure.as_ref(), clock())?;
-                let shows = if self.store.lsn() > before { self.store.lsn() } else { 0 };
-                return Ok(Answer { reply: Reply::DONE, shows });
+                return Ok(Answer { reply: Reply::DONE, shows: self.commit_since(before) });
             }
             Action::Follow { tx, messages } => {
                 if !self.transactions.get_mut(&id(tx)).is_some_and(|tx| tx.follow(std::mem::take(messages))) {
@@ -225,6 +231,18 @@ impl Engine {
             }
         };
         Ok(Answer { reply, shows: self.store.lsn() })
+    }
+
+    /// Takes a transaction out of the table, where one that has committed stays until it is durable.
+    fn take_open(&mut self, id: TxId) -> Result<Option<Box<Transaction>>> {
+        let Slot::Occupied(slot) = self.transactions.entry(id) else { return Ok(None) };
+        ensure!(!slot.get().is_committed, Closed, "the transaction has finished");
+        Ok(Some(slot.remove()))
+    }
+
+    /// The latest commit, or 0 if there has been none after `before`.
+    fn commit_since(&self, before: Lsn) -> Lsn {
+        if self.store.lsn() > before { self.store.lsn() } else { 0 }
     }
 
     /// When [`tick`](Self::tick) next has something to do.

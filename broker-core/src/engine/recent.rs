@@ -25,7 +25,7 @@ impl Recent {
         if let Some(lane) = self.0.get(&id) {
             return Ok(lane.clone());
         }
-        let lane = Lane::load(rows, id)?.map(Arc::new);
+        let lane = Lane::shared(rows, id)?;
         self.put(id, lane.clone());
         Ok(lane)
     }

@@ -52,23 +52,24 @@ impl Default for LastType {
     }
 }
 
+fn read_blob(rows: &Layers, id: u64) -> Result<Bytes> {
+    rows.get(&keys::blob(id))?.ok_or_else(|| keys::damaged("a message body"))
+}
+
 impl Record {
     pub fn new(header: Header, body: Bytes) -> Self {
         Self { header, length: body.len(), blob: None, inline: body }
     }
 
     pub fn body(&self, rows: &Layers) -> Result<Bytes> {
-        match self.blob {
-            None => Ok(self.inline.clone()),
-            Some(id) => rows.get(&keys::blob(id))?.ok_or_else(|| keys::damaged("a message body")),
-        }
+        self.blob.map_or_else(|| Ok(self.inline.clone()), |id| read_blob(rows, id))
     }
 
     #[inline(always)]
     pub fn into_parts(self, rows: &Layers) -> Result<(Header, Bytes)> {
         let Self { header, blob, inline, .. } = self;
         let Some(id) = blob else { return Ok((header, inline)) };
-        Ok((header, rows.get(&keys::blob(id))?.ok_or_else(|| keys::damaged("a message body"))?))
+        Ok((header, read_blob(rows, id)?))
     }
 
     /// A record that owns a body of its own.

@@ -179,7 +179,7 @@ impl Rebuilder<'_> {
                         Ok(())
                     });
                 }
-                fifo.push(records, this.store, &mut this.counters, &mut Default::default());
+                fifo.push(records, this.store, &mut this.counters);
                 this.commit()
             })?;
             // The message that it was held for may be among the lost.

@@ -209,5 +209,5 @@ fn back_up(rows: &Layers, path: &Path, identity_from: Option<&Path>) -> Result<(
             identity_from.map_or(Ok(()), |from| disk.copy_identity(from))
         })
     });
-    made.map_err(|error| error.about(format_args!("cannot back up to {path:?}")))
+    made.map_err(|error| error.about(format_args!("cannot copy the store to {path:?}")))
 }

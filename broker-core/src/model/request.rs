@@ -42,9 +42,10 @@ pub(crate) enum Action {
         tx: Option<u64>,
         query: Query,
     },
-    /// `receipt` is a slot in which to record that this transaction committed.
+    /// `receipt` is a slot in which to record that this transaction committed. It aborts unless so many followers came.
     Commit {
         tx: u64,
+        followers: usize,
         receipt: Option<u32>,
     },
     /// Only a rollback with a failure strikes the messages that it puts back.

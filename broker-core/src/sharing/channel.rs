@@ -245,7 +245,7 @@ impl Channel {
     }
 
     fn send(&self, frame: &ToOwner<&Request>) {
-        wire::frame(frame).into_iter().for_each(|frame| self.socket.send(frame));
+        wire::frame(frame).map_or_else(|_| self.socket.shut_down(), |frame| self.socket.send(frame));
     }
 
     pub(super) fn tell(&self, request: &Request) {

@@ -1,6 +1,7 @@
 //! Many processes on one store. Whoever holds the folder's lock owns it, and the others attach through its socket.
 
 mod channel;
+mod crowd;
 mod owner;
 mod pipe;
 mod server;

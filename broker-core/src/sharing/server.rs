@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use super::Pipe;
+use super::crowd::Crowd;
 use super::task::Task;
-use super::watch::{Crowd, Watch};
+use super::watch::Watch;
 use super::wire::{self, FromOwner, Inbox, MAX_REQUEST_BYTES, Socket, ToOwner};
 use crate::engine::Session;
 use crate::host::{Fault, Host, lock, spawn};

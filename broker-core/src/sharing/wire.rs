@@ -127,7 +127,8 @@ impl Socket {
             Ok(sent) if sent == bytes.len() => return,
             Ok(sent) => drop(bytes.drain(..sent)),
             Err(error) if is_timeout(&error) => {}
-            Err(_) => return,
+            // What comes next must not arrive as if this had.
+            Err(_) => return self.shut_down(),
         }
         *backlog = Some(vec![bytes]);
         let socket = self.clone();

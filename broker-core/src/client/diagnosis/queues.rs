@@ -16,6 +16,10 @@ impl Diagnosis {
         self.sql(&format!("ALTER DATABASE {} SET ENABLE_BROKER", bracketed(database)))
     }
 
+    pub fn release_traffic(&self) -> String {
+        self.enable_broker(self.broker.database()) + "  # or ERROR_BROKER_CONVERSATIONS, if the copy is out of date"
+    }
+
     pub async fn examine_store(&mut self) -> Result<()> {
         for database in self.rows(View::Databases).await?.iter().filter(|database| !database.flag("is_broker_enabled"))
         {
@@ -45,7 +49,7 @@ impl Diagnosis {
             }
             if store.flag("is_held") {
                 let cause = "the store is a backup or was restored from one, so it holds its traffic with other stores";
-                self.find(Warning, "restored", cause.into(), self.enable_broker(self.broker.database()));
+                self.find(Warning, "restored", cause.into(), self.release_traffic());
             }
         }
         for peer in self.rows(View::Peers).await? {

@@ -82,7 +82,7 @@ impl Diagnosis {
                         + "  # on the store that lacks the other's identity",
                 ),
             ),
-            _ if status.contains("holds its traffic") => ("restored", Some(self.enable_broker(self.broker.database()))),
+            _ if status.contains("holds its traffic") => ("restored", Some(self.release_traffic())),
             _ if status.contains("there is no service") => ("unknown_service", None),
             9749 => ("receiver_not_ready", None),
             _ => (

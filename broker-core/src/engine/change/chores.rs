@@ -10,6 +10,7 @@ use crate::engine::catalog::Id;
 use crate::engine::fifo::Fifo;
 use crate::engine::keys::{self, Space};
 use crate::engine::lane::Lane;
+use crate::engine::network::is_held;
 use crate::model::{DialogError, DialogState, Ending, Result, ids};
 use crate::store::Key;
 
@@ -104,7 +105,11 @@ impl Change<'_> {
             }
         }
         let before = self.counters.next_order() + 1;
-        self.start(Chore::Sweep { sweep, before, from: Bytes::new() })
+        self.start(Chore::Sweep { sweep, before, from: Bytes::new() })?;
+        if matches!(sweep, Sweep::ErrorConversations(_)) && is_held(self.store.rows())? {
+            self.admit_going_back()?;
+        }
+        Ok(())
     }
 
     /// Goes on with the stored chores, and notes whether any are left.

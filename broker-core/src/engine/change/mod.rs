@@ -128,7 +128,7 @@ impl<'a> Change<'a> {
         if let Some(saved) = self.space.saved.slot(id).filter(|saved| saved.is_some()) {
             return Ok(saved.take_if(|saved| !saved.removed));
         }
-        let load = || Lane::load(self.store.rows(), id).map(|lane| lane.map(Arc::new));
+        let load = || Lane::shared(self.store.rows(), id);
         Ok(self.space.recent.take(id).map_or_else(load, Ok)?.map(|lane| {
             let (stored, counted) = (Some(footprint(&lane)), lane.shares().map(|share| share.1));
             Open { lane, stored, counted, removed: false, arrived: false }
@@ -286,7 +286,7 @@ impl<'a> Change<'a> {
     }
 
     fn push(&mut self, fifo: &mut Fifo, records: Vec<Record>) {
-        fifo.push(records, self.store, &mut self.counters, &mut self.space.rows);
+        fifo.push(records, self.store, &mut self.counters);
     }
 
     pub fn random(&mut self) -> u64 {

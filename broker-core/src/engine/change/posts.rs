@@ -45,14 +45,14 @@ impl Change<'_> {
         // A delayed post waits alone, so that it holds up nothing with its key.
         let now = self.now;
         for record in records.extract_if(.., |record| key.is_none() || record.header.due.is_some_and(|due| due > now)) {
-            let lane = self.new_lane(mailbox, ids::with_role(record.header.id, Role::Plain), key.as_deref());
+            let lane = self.new_lane(mailbox, ids::with_role(record.header.id, Role::Plain), key.clone());
             self.admit(mailbox, lane, vec![record]);
         }
         if let Some(key) = key.filter(|_| !records.is_empty()) {
             let id = key_lane(&mailbox.hasher, &key);
             let lane = match self.open(id)? {
                 Some(lane) => lane,
-                None => self.new_lane(mailbox, id, Some(&key)),
+                None => self.new_lane(mailbox, id, Some(key)),
             };
             self.admit(mailbox, lane, records);
         }
@@ -120,9 +120,8 @@ impl Change<'_> {
         &mut self,
         &Mailbox { database, service, priority, .. }: &Mailbox,
         id: Uuid,
-        key: Option<&[u8]>,
+        key: Option<Bytes>,
     ) -> Open {
-        let key = key.map(|key| self.space.rows.copy(key));
         self.create(Lane { id, database, service, priority, key, ..Lane::default() })
     }
 

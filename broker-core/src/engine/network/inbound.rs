@@ -12,7 +12,7 @@ use crate::engine::lane::{Lane, Remote};
 use crate::engine::record::Record;
 use crate::model::ids::{self, Role};
 use crate::model::limits::{
-    DEDUPE_WINDOW, MAX_BODY_BYTES, MAX_KEY_BYTES, MAX_REMOTE_NAME_CHARS, check_bytes, check_name,
+    DEDUPE_WINDOW, MAX_BODY_BYTES, MAX_KEY_BYTES, MAX_NAME_CHARS, MAX_REMOTE_NAME_CHARS, check_bytes, check_name,
 };
 use crate::model::transmission::*;
 use crate::model::{Content, DialogState, Header, Result, Timestamp, ensure};
@@ -40,6 +40,7 @@ fn check_form(packet: &Packet) -> Result<()> {
     is_sound &= if packet.dialog.is_some() { is_handle } else { is_stream };
     for (place, (header, body)) in (1..).zip(&packet.messages) {
         check_bytes("a body", body.len(), MAX_BODY_BYTES)?;
+        check_name("message type", header.content.message_type(), MAX_NAME_CHARS)?;
         is_sound &= match (&header.content, packet.dialog.is_some()) {
             (Content::Application(_), true) => true,
             (Content::EndDialog | Content::Error(_), true) => place == packet.messages.len(),
@@ -114,11 +115,27 @@ impl Change<'_> {
         Ok(delivered)
     }
 
+    fn leave_the_past(&mut self, dealings: &mut Dealings, last_stamp: u64) {
+        dealings.stamp = (last_stamp / STAMP_LEAP + 1).saturating_mul(STAMP_LEAP).min(u64::MAX / 2);
+        (dealings.went_back, dealings.distrusted_before) = (Some(self.now), self.counters.next_order() + 1);
+    }
+
+    /// The operator says that this copy is old. Not waiting to hear it from each peer spares all that is sent meanwhile.
+    pub(in crate::engine) fn admit_going_back(&mut self) -> Result<()> {
+        for peer in self.catalog.clone().every::<Peer>() {
+            let mut dealings = Dealings::load(self.store.rows(), peer.store)?;
+            let last_stamp = dealings.stamp;
+            self.leave_the_past(&mut dealings, last_stamp);
+            dealings.save(self, peer.store);
+            self.start_sweep(Sweep::WentBack(peer.store))?;
+        }
+        Ok(())
+    }
+
     /// A store that hears a stamp of its own that it has not reached has been restored from an old copy.
     fn compare_pasts(&mut self, peer: &Entry<Peer>, frame: &Frame, dealings: &mut Dealings) -> Result<()> {
         let culprit = if frame.seen > dealings.stamp {
-            dealings.stamp = (frame.seen / STAMP_LEAP + 1).saturating_mul(STAMP_LEAP).min(u64::MAX / 2);
-            (dealings.went_back, dealings.distrusted_before) = (Some(self.now), self.counters.next_order() + 1);
+            self.leave_the_past(dealings, frame.seen);
             "this store"
         } else if frame.went_back > dealings.peer_went_back {
             dealings.peer_went_back = frame.went_back;

@@ -43,7 +43,7 @@ impl Engine {
             listed(name) || id(name).is_some_and(|wanted| names.iter().any(|name| id(name) == Some(wanted)))
         };
         let dialog = |tx: Option<u64>, handle: &Uuid| -> Result<bool> {
-            let stored = || Ok(Lane::load(self.store.rows(), *handle)?.map(Into::into));
+            let stored = || Lane::shared(self.store.rows(), *handle);
             let lane = match tx.and_then(|tx| self.transactions.get(&TxId(session.number, tx))) {
                 Some(tx) => tx.lane(*handle, stored)?,
                 None => stored()?,

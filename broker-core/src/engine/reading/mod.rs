@@ -74,7 +74,7 @@ impl Reader<'_> {
     }
 
     fn lane(&self, tx: Option<&Transaction>, id: Uuid) -> Result<Option<Lane>> {
-        let stored = || Ok(Lane::load(self.rows, id)?.map(Arc::new));
+        let stored = || Lane::shared(self.rows, id);
         Ok(tx.map_or_else(stored, |tx| tx.lane(id, stored))?.map(Arc::unwrap_or_clone))
     }
 
@@ -189,15 +189,8 @@ impl Engine {
         read: impl FnOnce(&Reader) -> Result<T>,
     ) -> Result<T> {
         let mut intents = tx.and_then(|id| self.transactions.get(&id)).map(|tx| tx.intents.clone()).unwrap_or_default();
-        let mut change = Change::new(
-            &mut self.store,
-            self.catalog.clone(),
-            self.counters,
-            &mut self.ids,
-            &self.tallies,
-            &mut self.space,
-            now,
-        );
+        let Self { store, catalog, counters, ids, tallies, space, .. } = self;
+        let mut change = Change::new(store, catalog.clone(), *counters, ids, tallies, space, now);
         let outcome = change.apply(intents.drain(..), &BTreeMap::new(), None).and_then(|()| {
             change.flush();
             read(&Reader { rows: change.store.rows(), catalog: &change.catalog, network: &self.network, database })

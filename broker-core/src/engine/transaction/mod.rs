@@ -135,6 +135,7 @@ pub(super) struct Transaction {
     clearance: Option<sending::Clearance>,
     /// Whether its latest step added a message that others may follow.
     may_follow: bool,
+    pub followers: usize,
     /// The queue that it last waited on, which may have spent a wake-up on it.
     waited_on: Option<Id>,
 }
@@ -167,6 +168,7 @@ impl Transaction {
             candidates: BTreeSet::new(),
             clearance: None,
             may_follow: false,
+            followers: 0,
             waited_on: None,
         }
     }

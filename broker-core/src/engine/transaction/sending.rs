@@ -53,6 +53,7 @@ impl Transaction {
             Some(Intent::Post { service, message, .. }) => (None, *service, message.message_type.clone()),
             _ => return false,
         };
+        self.followers += followers.len();
         let most_bytes = self.bytes + FOLLOWER_BYTES;
         self.intents.reserve(followers.len().min(FOLLOWER_BYTES / INTENT_OVERHEAD));
         followers.into_iter().all(|Follower { body, key }| {
@@ -109,7 +110,8 @@ impl Stepper<'_> {
         let lane = self.locked_dialog(dialog)?;
         let endpoint = lane.endpoint.as_ref().ok_or_else(|| keys::damaged("an endpoint"))?;
         let state = endpoint.state;
-        ensure!(endpoint.can_send(), DialogState 8429, "cannot send on dialog {dialog} in state {state} ({})", state.code());
+        let why = if state == DialogState::DisconnectedInbound { ": the other side has ended it" } else { "" };
+        ensure!(endpoint.can_send(), DialogState 8429, "cannot send on dialog {dialog} in state {state} ({}){why}", state.code());
         let peer_has_ended = self.tx.lanes.get(&ids::peer_of(dialog)).is_some_and(|peer| peer.has_ended);
         ensure!(!peer_has_ended, DialogState 8429, "cannot send on dialog {dialog}: this transaction ended its other side");
 

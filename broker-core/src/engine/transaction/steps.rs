@@ -73,7 +73,6 @@ impl Engine {
             self.stall(&mut tx, halt, waker)
         });
         if matches!(&outcome, Err(Stall::Failed(error)) if error.kind() == ErrorKind::TransactionAborted) {
-            tx.drop_work(&mut self.in_flight);
             self.release(tx);
         } else {
             self.transactions.insert(tx.id, tx);
