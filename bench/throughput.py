@@ -1,6 +1,7 @@
 """Messages a second through each interface, beside the SQLite baseline called from the same language."""
 
 import os
+import time
 from statistics import median
 
 from .work import Work, heading, row, run
@@ -33,7 +34,11 @@ def compare(name: str, interface: str, work: Work) -> None:
     baseline = (
         ("Rust", "dialogbroker") if interface in OVER_RUST else ("Rust" if interface == DISK else interface, "sqlite")
     )
-    rates = [(run(*measured, work).rate, run(*baseline, work).rate) for _ in range(ROUNDS)]
+    # A short piece of work gets more rounds, and so does a ratio that is near 1.
+    deadline = time.monotonic() + ROUNDS * (10 if interface in OVER_RUST else 4)
+    rates: list[tuple[float, float]] = []
+    while len(rates) < ROUNDS or time.monotonic() < deadline:
+        rates.append((run(*measured, work).rate, run(*baseline, work).rate))
     ours, theirs = (median(side) for side in zip(*rates, strict=True))
     label = "Rust" if interface in OVER_RUST else "SQLite"
     row(name, interface, f"{ours:,.0f}", f"{label} {theirs:,.0f}", f"{median(a / b for a, b in rates):.2f}x")
