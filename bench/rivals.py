@@ -3,6 +3,7 @@
 import abc
 import asyncio
 import atexit
+import functools
 import uuid
 
 import honker
@@ -44,8 +45,11 @@ class Huey(Rival):
 class Honker(Rival):
     """Its payloads are JSON, and receiving takes a claim and an acknowledgement."""
 
+    # Threads share one handle, since several would time out on each other's locks.
+    open_once = staticmethod(functools.cache(honker.open))
+
     def connect(self, place: str) -> None:
-        self.database = honker.open(place)
+        self.database = self.open_once(place)
         self.queue = self.database.queue(self.name)
 
     def send(self) -> None:

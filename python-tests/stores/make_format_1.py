@@ -1,6 +1,6 @@
 """Made format-1.tar.gz. Half of it is in the data file, and half in the journal of a process that was killed.
 
-The archive must never be made again: it stands for the stores that users have.
+Once the format is released, the archive must never be made again: it stands for the stores that users have.
 """
 
 import os

@@ -40,7 +40,7 @@ pub(crate) use salvage::{describe_gap, rebuild};
 use crate::model::ids::IdSource;
 use crate::model::request::{Action, Reply, Request};
 use crate::model::{Durability, Error, Failure, Result, Timestamp, ensure, error};
-use crate::store::{Key, Lsn, Scratch, Store};
+use crate::store::{Checkpointed, Key, Lsn, Scratch, Store};
 use catalog::{Catalog, Id};
 use change::{Arrival, Change, Workspace};
 use fifo::Counters;
@@ -267,6 +267,12 @@ impl Engine {
             self.change(now, false, |change| change.do_chores()).inspect_err(|_| self.has_chores = true)?;
         }
         self.run_monitors(now)
+    }
+
+    /// Like [`Store::install`].
+    pub fn install(&mut self, done: Checkpointed) -> Checkpointed {
+        self.space.recent.free_lanes();
+        self.store.install(done)
     }
 
     /// Whether DDL is still working its way through the dialogs.

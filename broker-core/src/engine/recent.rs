@@ -35,6 +35,11 @@ impl Recent {
         self.0.remove(&id)
     }
 
+    /// Small allocations that outlived an overlay would split the heap's free space into pieces too small for runs.
+    pub fn free_lanes(&mut self) {
+        self.0.retain(|_, lane| lane.is_none());
+    }
+
     pub fn put(&mut self, id: Uuid, lane: Stored) {
         if self.0.len() >= MAX_LANES {
             self.0.clear();

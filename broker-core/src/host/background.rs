@@ -152,7 +152,7 @@ impl Host {
     fn install(&self, outcome: Result<Option<Checkpointed>>) {
         let mut state = self.lock();
         let old = match (outcome, &mut state.engine) {
-            (Ok(Some(done)), Some(engine)) => engine.store.install(done),
+            (Ok(Some(done)), Some(engine)) => engine.install(done),
             (Ok(_), _) => return,
             (Err(error), _) => return self.fail(&mut state, &error),
         };
