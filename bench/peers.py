@@ -1,6 +1,5 @@
 """Messages a second from Python, beside other queues."""
 
-import itertools
 from statistics import median
 
 from .throughput import ROUNDS
@@ -22,9 +21,7 @@ WORKS = [Work(messages=2_000), Work("send_many", 40_000, 100), Work(messages=8_0
 
 def main(only: str) -> None:
     heading("queue", "durability", "1 per commit", "100 per commit", "16 threads, 1 per commit")
-    rates: dict[str, list[list[float]]] = {peer: [[] for _ in WORKS] for peer in PEERS if only in peer}
-    # They take turns, so that a slow spell of the machine falls on all of them.
-    for _, (column, work), peer in itertools.product(range(min(ROUNDS, 3)), enumerate(WORKS), rates):
-        rates[peer][column].append(run("Python", peer, work).rate)
-    for peer, columns in rates.items():
-        row(*PEERS[peer], *(f"{median(column):,.0f}" for column in columns))
+    for peer, description in PEERS.items():
+        if only in peer:
+            rates = (median(run("Python", peer, work).rate for _ in range(min(ROUNDS, 3))) for work in WORKS)
+            row(*description, *(f"{rate:,.0f}" for rate in rates))
