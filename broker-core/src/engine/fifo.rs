@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::chunks::Chunks;
 use super::keys;
 use super::record::{LastType, Record};
 use crate::model::{Header, Result, Timestamp};
@@ -129,14 +130,14 @@ impl Fifo {
         self.0.as_ref().map(|stream| stream.start)
     }
 
-    pub fn push(&mut self, mut records: Vec<Record>, store: &mut Store, counters: &mut Counters) {
+    pub fn push(&mut self, records: &mut [Record], store: &mut Store, counters: &mut Counters, chunks: &mut Chunks) {
         let Some(first) = records.first() else { return };
         let stream = self.0.get_or_insert_with(|| {
             let start = Cursor { stream: counters.next_row(), ..Cursor::default() };
             let (runs, length, bytes, strikes, first_run) = Default::default();
             Box::new(Stream { start, head: (&first.header).into(), runs, length, bytes, strikes, first_run })
         });
-        let mut run = Vec::new();
+        let mut run = std::mem::take(&mut chunks.draft);
         let mut records = records.iter_mut();
         while let Some(record) = records.next() {
             if run.is_empty() {
@@ -148,7 +149,8 @@ impl Fifo {
             record.write_to(&mut run, store, counters);
             if run.len() >= RUN_BYTES || records.len() == 0 {
                 if stream.runs == 0 && run.len() <= INLINE_RUN_BYTES {
-                    stream.first_run = Some((std::mem::take(&mut run).into(), store.lsn() + 1));
+                    stream.first_run = Some((chunks.copy(&run), store.lsn() + 1));
+                    run.clear();
                 } else {
                     let row = std::mem::take(&mut run).into_boxed_slice();
                     store.insert(keys::run(stream.start.stream, stream.runs), row.into());
@@ -156,6 +158,7 @@ impl Fifo {
                 stream.runs += 1;
             }
         }
+        chunks.draft = run;
     }
 
     /// `from`, or else the start, and the position after the last message.

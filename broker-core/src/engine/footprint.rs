@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use uuid::Uuid;
 
 use super::catalog::Id;
+use super::chunks::Chunks;
 use super::keys;
 use super::lane::{Hold, Lane, Parking};
 use super::window::{Rank, Ready};
@@ -73,11 +74,11 @@ impl Pointer {
         }
     }
 
-    pub fn value(self, lane: Uuid, service: Id) -> Bytes {
+    pub fn value(self, lane: Uuid, service: Id, chunks: &mut Chunks) -> Bytes {
         match self {
-            Self::Ready(_, ready) => keys::encode(&ready),
-            Self::Member(_) => keys::encode(&service),
-            Self::ReadyMember(..) | Self::Quarantined(_) => keys::encode(&lane),
+            Self::Ready(_, ready) => chunks.encode(&ready),
+            Self::Member(_) => chunks.encode(&service),
+            Self::ReadyMember(..) | Self::Quarantined(_) => chunks.encode(&lane),
             Self::Deadline(_) | Self::Parked | Self::Resting | Self::Outbound(..) => Bytes::new(),
         }
     }

@@ -38,11 +38,11 @@ impl Monitor {
         self.look_at
     }
 
-    pub fn note_receive(&mut self, was_empty: bool, now: Timestamp) {
-        self.last_empty = was_empty.then_some(now).or(self.last_empty);
+    pub fn note_receive(&mut self, was_empty: bool, clock: &dyn Fn() -> Timestamp) {
+        self.last_empty = was_empty.then(clock).or(self.last_empty);
         if self.state == State::Notified {
             self.state = State::ReceivesOccurring;
-            self.look_at = self.notifies.then_some(now);
+            self.look_at = self.notifies.then(clock);
         }
     }
 

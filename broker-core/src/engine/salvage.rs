@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::catalog::{Catalog, Id, Service};
 use super::change::Workspace;
 use super::change::{Change, Chore, DeadLetter};
+use super::chunks::Chunks;
 use super::fifo::{Counters, Fifo};
 use super::keys::{self, Space};
 use super::lane::{Lane, Tally};
@@ -172,14 +173,14 @@ impl Rebuilder<'_> {
         let is_orphan = self.catalog.get::<Service>(lane.service).is_none() && lane.far_posts().is_none();
         let Lane { inbox, delayed, outbox, retained, hold, .. } = &mut lane;
         for fifo in inbox.iter_mut().chain([delayed, outbox]).chain(retained) {
-            let is_whole = self.read(&std::mem::take(fifo), &owner, |this, records| {
+            let is_whole = self.read(&std::mem::take(fifo), &owner, |this, mut records| {
                 if is_orphan {
                     return this.change(|change| {
                         change.bury(&label, envelope.clone(), "its service was lost to damage", records);
                         Ok(())
                     });
                 }
-                fifo.push(records, this.store, &mut this.counters);
+                fifo.push(&mut records, this.store, &mut this.counters, &mut Chunks::default());
                 this.commit()
             })?;
             // The message that it was held for may be among the lost.

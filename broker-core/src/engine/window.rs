@@ -1,6 +1,6 @@
 //! The front of a service's ready index, in memory, so that choosing a group skips neither tombstones nor locks.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::model::{Result, Timestamp};
 use crate::store::Layers;
 
 const REFILL_ENTRIES: usize = 256;
-const MAX_ENTRIES: usize = 4096;
+const MAX_ENTRIES: usize = 2048;
 const ORDER_BITS: u32 = 60;
 
 /// Orders lanes by falling priority, then by the arrival of their earliest message.
@@ -45,8 +45,8 @@ pub(super) struct Ready {
 
 #[derive(Default)]
 pub(super) struct Window {
-    /// Every entry before the horizon that is not claimed.
-    open: BTreeMap<Rank, Ready>,
+    /// Every entry before the horizon that is not claimed, in order. Most join at the back and leave at the front.
+    open: VecDeque<(Rank, Ready)>,
     /// Entries whose group a transaction was found to hold. It hands them back when it ends.
     claimed: HashMap<Rank, Ready>,
     horizon: Rank,
@@ -65,11 +65,11 @@ impl Window {
             self.horizon = entries.drain(REFILL_ENTRIES.min(entries.len())..).next().map_or(Rank::END, |next| next.0);
             self.open.extend(entries.into_iter().filter(|(rank, _)| !self.claimed.contains_key(rank)));
         }
-        Ok(self.open.first_key_value().map(|(rank, ready)| (*rank, *ready)))
+        Ok(self.open.front().copied())
     }
 
     pub fn claim_first(&mut self) {
-        self.open.pop_first().map(|(rank, ready)| self.claimed.insert(rank, ready));
+        self.open.pop_front().map(|(rank, ready)| self.claimed.insert(rank, ready));
     }
 
     /// Returns whether the entry still exists.
@@ -78,20 +78,32 @@ impl Window {
     }
 
     pub fn insert(&mut self, rank: Rank, ready: Ready) {
-        if rank < self.horizon {
-            self.open.insert(rank, ready);
+        match self.find(rank) {
+            _ if rank >= self.horizon => {}
+            Ok(place) => self.open[place].1 = ready,
+            Err(place) => self.open.insert(place, (rank, ready)),
         }
         if self.open.len() > MAX_ENTRIES
-            && let Some((last, _)) = self.open.pop_last()
+            && let Some((last, _)) = self.open.pop_back()
         {
             self.horizon = last;
         }
     }
 
     pub fn remove(&mut self, rank: Rank) {
-        if self.claimed.remove(&rank).is_none() {
-            self.open.remove(&rank);
+        if self.claimed.remove(&rank).is_none()
+            && let Ok(place) = self.find(rank)
+        {
+            self.open.remove(place);
         }
+    }
+
+    /// Its place among the open entries, or the place that it would take.
+    fn find(&self, rank: Rank) -> Result<usize, usize> {
+        if self.open.back().is_none_or(|last| last.0 < rank) {
+            return Err(self.open.len());
+        }
+        self.open.binary_search_by_key(&rank, |entry| entry.0)
     }
 
     /// When the oldest ready message arrived. It heads the index at one of the ten priorities.
@@ -99,7 +111,7 @@ impl Window {
         self.first(rows, service)?;
         let mut oldest = Vec::from_iter(self.claimed.values().map(|ready| ready.since).min());
         for start in (1..=Priority::HIGHEST_LEVEL).map(|priority| Rank::new(priority, 0)) {
-            let known = self.open.range(start..).next();
+            let known = self.open.get(self.open.partition_point(|entry| entry.0 < start));
             oldest.extend(known.map(|(_, ready)| ready.since));
             if known.is_none() && self.horizon != Rank::END {
                 oldest.extend(read(rows, service, start.max(self.horizon), 1)?.iter().map(|(_, ready)| ready.since));

@@ -1,4 +1,3 @@
-use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
@@ -64,15 +63,12 @@ impl Deref for Key {
     }
 }
 
-impl Borrow<[u8]> for Key {
-    fn borrow(&self) -> &[u8] {
-        self
-    }
-}
-
 impl Hash for Key {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (**self).hash(state);
+        state.write_u128(self.number_at::<0>() ^ u128::from(self.front_length) << 120);
+        state.write_u128(self.number_at::<{ FRONT_BYTES - 16 }>());
+        self.whole.iter().for_each(|whole| state.write(whole));
     }
 }
 

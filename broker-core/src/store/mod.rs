@@ -88,7 +88,7 @@ impl Store {
     pub fn undo(&mut self) {
         self.journal.undo();
         for (key, replaced) in self.batch.drain(..).rev() {
-            self.layers.active.restore(key, replaced);
+            self.layers.active.restore(&key, replaced);
         }
     }
 

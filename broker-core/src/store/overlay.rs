@@ -1,15 +1,16 @@
 //! The writes since a checkpoint, in memory.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry as Slot;
-use std::ops::Bound;
+use std::collections::BTreeSet;
+use std::collections::hash_map::Entry as Slot;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
+use foldhash::HashMap;
 
 use super::{Key, Lsn};
 
 /// What an entry costs in memory beyond its key and value.
-const ENTRY_OVERHEAD: usize = 160;
+const ENTRY_OVERHEAD: usize = 192;
 
 #[derive(Clone)]
 pub(super) struct Entry {
@@ -26,9 +27,16 @@ impl Entry {
     }
 }
 
+/// The entries of one space. Most come and go without a scan, so their order is kept only from the first one on.
+#[derive(Clone, Default)]
+struct Entries {
+    by_key: HashMap<Key, Entry>,
+    order: OnceLock<BTreeSet<Key>>,
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Overlay {
-    spaces: [BTreeMap<Key, Entry>; Key::SPACES],
+    spaces: [Entries; Key::SPACES],
     bytes: u64,
 }
 
@@ -42,44 +50,58 @@ impl Overlay {
     }
 
     pub fn get(&self, key: &Key) -> Option<&Entry> {
-        self.spaces[space_of(key)].get(key)
+        self.spaces[space_of(key)].by_key.get(key)
     }
 
     /// The entries from `from` to the end of its space.
     pub fn range(&self, from: &Key) -> impl Iterator<Item = (&Key, &Entry)> + use<'_> {
-        self.spaces[space_of(from)].range::<Key, _>((Bound::Included(from), Bound::Unbounded))
+        let Entries { by_key, order } = &self.spaces[space_of(from)];
+        order.get_or_init(|| by_key.keys().cloned().collect()).range(from..).map(|key| (key, &by_key[key]))
     }
 
+    /// Every entry, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&Key, &Entry)> {
-        self.spaces.iter().flatten()
+        self.spaces.iter().flat_map(|space| {
+            let mut entries = Vec::from_iter(&space.by_key);
+            entries.sort_unstable_by_key(|entry| entry.0);
+            entries
+        })
     }
 
     /// Returns the entry that was there.
+    #[inline]
     pub fn write(&mut self, key: &Key, value: Option<Bytes>, may_exist: bool, lsn: Lsn) -> Option<Entry> {
-        let mut entry = Entry { value, lsn, shadows: may_exist };
-        let replaced = match self.spaces[space_of(key)].entry(key.clone()) {
-            Slot::Occupied(slot) if entry.value.is_none() && !slot.get().shadows => Some(slot.remove()),
-            Slot::Occupied(mut slot) => {
-                entry.shadows = slot.get().shadows;
-                self.bytes += entry.cost(key);
-                Some(slot.insert(entry))
-            }
-            Slot::Vacant(slot) => {
-                self.bytes += slot.insert(entry).cost(key);
-                None
-            }
-        };
-        self.bytes -= replaced.as_ref().map_or(0, |entry| entry.cost(key));
-        replaced
+        self.set(key, |old| {
+            let shadows = old.map_or(may_exist, |old| old.shadows);
+            (value.is_some() || shadows).then_some(Entry { value, lsn, shadows })
+        })
     }
 
     /// Undoes a write, given what it returned.
-    pub fn restore(&mut self, key: Key, entry: Option<Entry>) {
-        let space = &mut self.spaces[space_of(&key)];
-        self.bytes -= space.remove(&key).map_or(0, |entry| entry.cost(&key));
-        if let Some(entry) = entry {
-            self.bytes += entry.cost(&key);
-            space.insert(key, entry);
-        }
+    pub fn restore(&mut self, key: &Key, entry: Option<Entry>) {
+        self.set(key, |_| entry);
+    }
+
+    #[inline]
+    fn set(&mut self, key: &Key, make: impl FnOnce(Option<&Entry>) -> Option<Entry>) -> Option<Entry> {
+        let Entries { by_key, order } = &mut self.spaces[space_of(key)];
+        let slot = by_key.entry(key.clone());
+        let entry = make(if let Slot::Occupied(slot) = &slot { Some(slot.get()) } else { None });
+        self.bytes += entry.as_ref().map_or(0, |entry| entry.cost(key));
+        let replaced = match (slot, entry) {
+            (Slot::Occupied(mut slot), Some(entry)) => Some(slot.insert(entry)),
+            (Slot::Occupied(slot), None) => {
+                order.get_mut().map(|order| order.remove(key));
+                Some(slot.remove())
+            }
+            (Slot::Vacant(slot), Some(entry)) => {
+                order.get_mut().map(|order| order.insert(key.clone()));
+                slot.insert(entry);
+                None
+            }
+            (Slot::Vacant(_), None) => None,
+        };
+        self.bytes -= replaced.as_ref().map_or(0, |entry| entry.cost(key));
+        replaced
     }
 }

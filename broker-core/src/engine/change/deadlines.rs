@@ -87,7 +87,7 @@ impl Change<'_> {
         if let Some(key) = lane.key.clone().filter(|_| lane.id == ids::with_role(lane.id, Role::Plain)) {
             let service = lane.service;
             self.save(lane);
-            return self.post(service, Some(key), due);
+            return self.post(service, Some(&key), due);
         }
         for record in &mut due {
             (record.header.order, record.header.enqueued_at) = (self.counters.next_order(), now);

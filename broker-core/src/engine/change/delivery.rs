@@ -318,18 +318,20 @@ impl Change<'_> {
     }
 
     /// Puts messages in a lane's queue. One that is not due holds back all that follow it.
-    pub(super) fn enqueue(&mut self, lane: &mut Open, mut records: Vec<Record>) {
-        for record in &mut records {
+    pub(super) fn enqueue(&mut self, lane: &mut Open, mut records: impl AsMut<[Record]>) {
+        let records = records.as_mut();
+        for record in &mut *records {
             record.header.order = self.counters.next_order();
             record.header.enqueued_at = self.now;
         }
         self.count_traffic(lane.service, ARRIVED, records.len() as u64);
         let is_early = |record: &Record| record.header.due.is_some_and(|due| due > self.now);
-        if let Some(first) = if lane.delayed.is_empty() { records.iter().position(is_early) } else { Some(0) } {
-            self.push(&mut lane.delayed, records.split_off(first));
-        }
-        lane.arrived |= !records.is_empty();
-        self.push(&mut lane.inbox[MESSAGES], records);
+        let first_held = if lane.delayed.is_empty() { records.iter().position(is_early) } else { Some(0) };
+        let (due, held) = records.split_at_mut(first_held.unwrap_or(records.len()));
+        lane.arrived |= !due.is_empty();
+        let lane = &mut **lane;
+        self.push(&mut lane.delayed, held);
+        self.push(&mut lane.inbox[MESSAGES], due);
     }
 
     /// Timers and errors overtake everything else, and have no place in the sequence.
@@ -339,7 +341,7 @@ impl Change<'_> {
         record.header.enqueued_at = self.now;
         lane.arrived = true;
         self.count_traffic(lane.service, ARRIVED, 1);
-        self.push(&mut lane.inbox[part], vec![record]);
+        self.push(&mut lane.inbox[part], [record]);
     }
 
     fn set_back(&mut self, lane: &mut Open, setback: Setback) {

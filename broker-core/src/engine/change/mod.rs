@@ -120,12 +120,12 @@ impl<'a> Change<'a> {
         space: &'a mut Workspace,
         now: Timestamp,
     ) -> Self {
-        space.saved.clear();
+        space.clear();
         Self { store, catalog, counters, now, effects: Effects::default(), ids, tallies, space, budget: BUDGET }
     }
 
     pub fn open(&mut self, id: Uuid) -> Result<Option<Open>> {
-        if let Some(saved) = self.space.saved.slot(id).filter(|saved| saved.is_some()) {
+        if let Some(saved) = self.space.saved.get_mut(&id).filter(|saved| saved.is_some()) {
             return Ok(saved.take_if(|saved| !saved.removed));
         }
         let load = || Lane::shared(self.store.rows(), id);
@@ -139,7 +139,7 @@ impl<'a> Change<'a> {
     pub fn create(&mut self, lane: impl Into<Arc<Lane>>) -> Open {
         let lane = lane.into();
         self.space.recent.take(lane.id);
-        let stored = self.space.saved.slot(lane.id).and_then(|removed| removed.take()?.stored);
+        let stored = self.space.saved.get_mut(&lane.id).and_then(|removed| removed.take()?.stored);
         Open { lane, stored, counted: Default::default(), removed: false, arrived: false }
     }
 
@@ -154,7 +154,7 @@ impl<'a> Change<'a> {
                 *counted = *share;
             }
         }
-        self.space.saved.insert(lane);
+        self.space.saved.insert(lane.id, Some(lane));
     }
 
     /// Removes a lane and destroys whatever is still in it.
@@ -173,15 +173,14 @@ impl<'a> Change<'a> {
     /// Writes the saved lanes and brings their index rows up to date.
     pub fn flush(&mut self) {
         let mut saved = std::mem::take(&mut self.space.saved);
-        let lanes = saved.drain();
-        self.effects.lanes.reserve(lanes.len());
-        self.effects.ready.reserve(lanes.len());
-        for Open { lane, stored, removed, arrived, .. } in lanes.flatten() {
+        self.effects.lanes.reserve(saved.len());
+        self.effects.ready.reserve(saved.len());
+        for Open { lane, stored, removed, arrived, .. } in saved.drain(..).filter_map(|(_, lane)| lane) {
             match (removed, stored.is_some()) {
                 (true, true) => self.store.delete(keys::lane(lane.id)),
                 (true, false) => continue,
-                (false, true) => self.store.put(keys::lane(lane.id), self.space.rows.encode(&*lane)),
-                (false, false) => self.store.insert(keys::lane(lane.id), self.space.rows.encode(&*lane)),
+                (false, true) => self.store.put(keys::lane(lane.id), self.space.chunks.encode(&*lane)),
+                (false, false) => self.store.insert(keys::lane(lane.id), self.space.chunks.encode(&*lane)),
             }
             let (old, new) = (stored.unwrap_or_default(), if removed { Footprint::new() } else { footprint(&lane) });
             self.reindex(&lane, &old, &new);
@@ -212,13 +211,10 @@ impl<'a> Change<'a> {
             if let Pointer::Deadline(_) = new {
                 self.note_deadline(&key);
             }
-            let value = if let Pointer::Ready(rank, ready) = new {
+            if let Pointer::Ready(rank, ready) = new {
                 self.effects.ready.push((service, rank, Some(ready)));
-                self.space.rows.encode(&ready)
-            } else {
-                new.value(id, service)
-            };
-            self.store.insert(key, value);
+            }
+            self.store.insert(key, new.value(id, service, &mut self.space.chunks));
         }
         self.effects.has_outbound |= matches!(new, [.., Pointer::Outbound(..)]);
     }
@@ -231,23 +227,22 @@ impl<'a> Change<'a> {
             match (*tally == Tally::default(), had_row) {
                 (true, true) => self.store.delete(key),
                 (true, false) => {}
-                (false, true) => self.store.put(key, self.space.rows.encode(tally)),
-                (false, false) => self.store.insert(key, self.space.rows.encode(tally)),
+                (false, true) => self.store.put(key, self.space.chunks.encode(tally)),
+                (false, false) => self.store.insert(key, self.space.chunks.encode(tally)),
             }
         }
         if self.counters != counters_before {
-            self.store.put(Space::Counters.key(), self.space.rows.encode(&self.counters));
+            self.store.put(Space::Counters.key(), self.space.chunks.encode(&self.counters));
         }
     }
 
     #[inline]
     fn recount(&mut self, id: Id, part: Tally, with: Tally) {
-        let index = self.effects.tallies.binary_search_by_key(&id, |changed| changed.0).unwrap_or_else(|index| {
-            self.effects.tallies.insert(index, (id, self.tallies.get(&id).copied().unwrap_or_default()));
-            index
-        });
-        let tally = &mut self.effects.tallies[index].1;
-        *tally = tally.replace(part, with);
+        let tally = self.tally(id).replace(part, with);
+        match self.effects.tallies.binary_search_by_key(&id, |changed| changed.0) {
+            Ok(index) => self.effects.tallies[index].1 = tally,
+            Err(index) => self.effects.tallies.insert(index, (id, tally)),
+        }
     }
 
     fn count_traffic(&mut self, service: Id, meter: usize, count: u64) {
@@ -285,8 +280,8 @@ impl<'a> Change<'a> {
         fifo.pop(self.store, |record| wanted(record) && Self::spend(&mut self.budget, record))
     }
 
-    fn push(&mut self, fifo: &mut Fifo, records: Vec<Record>) {
-        fifo.push(records, self.store, &mut self.counters);
+    fn push(&mut self, fifo: &mut Fifo, mut records: impl AsMut<[Record]>) {
+        fifo.push(records.as_mut(), self.store, &mut self.counters, &mut self.space.chunks);
     }
 
     pub fn random(&mut self) -> u64 {

@@ -66,7 +66,7 @@ impl Change<'_> {
                 .post_target(database, &letter.envelope.service, || self.now)
                 .map_err(|_| gone())?
             {
-                PostTarget::Local(service) => self.post(service.id, key, vec![record]),
+                PostTarget::Local(service) => self.post(service.id, key.as_deref(), [record]),
                 PostTarget::Far => {
                     record.header.content.pack(key, None);
                     self.post_far(database, &letter.envelope.service, vec![record])

@@ -1,6 +1,5 @@
 //! One-way messages, which travel in lanes that exist only while they hold any.
 
-use bytes::Bytes;
 use siphasher::sip128::SipHasher13;
 use uuid::Uuid;
 
@@ -37,23 +36,24 @@ impl Change<'_> {
         })
     }
 
-    pub fn post(&mut self, service: Id, key: Option<Bytes>, records: Vec<Record>) -> Result<()> {
-        self.post_to(&self.mailbox(service)?, key, records)
+    pub fn post(&mut self, service: Id, key: Option<&[u8]>, mut records: impl AsMut<[Record]>) -> Result<()> {
+        self.post_to(&self.mailbox(service)?, key, records.as_mut())
     }
 
-    pub fn post_to(&mut self, mailbox: &Mailbox, key: Option<Bytes>, mut records: Vec<Record>) -> Result<()> {
+    pub fn post_to(&mut self, mailbox: &Mailbox, key: Option<&[u8]>, records: &mut [Record]) -> Result<()> {
         // A delayed post waits alone, so that it holds up nothing with its key.
         let now = self.now;
-        for record in records.extract_if(.., |record| key.is_none() || record.header.due.is_some_and(|due| due > now)) {
-            let lane = self.new_lane(mailbox, ids::with_role(record.header.id, Role::Plain), key.clone());
-            self.admit(mailbox, lane, vec![record]);
-        }
-        if let Some(key) = key.filter(|_| !records.is_empty()) {
-            let id = key_lane(&mailbox.hasher, &key);
-            let lane = match self.open(id)? {
-                Some(lane) => lane,
-                None => self.new_lane(mailbox, id, Some(key)),
+        let key_of = |record: &Record| key.filter(|_| record.header.due.is_none_or(|due| due <= now));
+        for records in records.chunk_by_mut(|one, next| key_of(one).is_some() && key_of(next).is_some()) {
+            let (id, found) = match key_of(&records[0]).map(|key| key_lane(&mailbox.hasher, key)) {
+                Some(id) => (id, self.open(id)?),
+                None => (ids::with_role(records[0].header.id, Role::Plain), None),
             };
+            let lane = found.unwrap_or_else(|| {
+                let &Mailbox { database, service, priority, .. } = mailbox;
+                let key = key.map(|key| self.space.chunks.copy(key));
+                self.create(Lane { id, database, service, priority, key, ..Lane::default() })
+            });
             self.admit(mailbox, lane, records);
         }
         Ok(())
@@ -116,18 +116,9 @@ impl Change<'_> {
         SipHasher13::new_with_keys(first, second ^ u64::from(service))
     }
 
-    fn new_lane(
-        &mut self,
-        &Mailbox { database, service, priority, .. }: &Mailbox,
-        id: Uuid,
-        key: Option<Bytes>,
-    ) -> Open {
-        self.create(Lane { id, database, service, priority, key, ..Lane::default() })
-    }
-
     /// Lets posts into the queue, or parks them while it is off.
     #[inline]
-    fn admit(&mut self, mailbox: &Mailbox, mut lane: Open, records: Vec<Record>) {
+    fn admit(&mut self, mailbox: &Mailbox, mut lane: Open, records: &mut [Record]) {
         let is_early = records.iter().any(|record| record.header.due.is_some_and(|due| due > self.now));
         if lane.outbox.is_empty() {
             lane.parking = mailbox.obstacle.clone().filter(|_| !is_early);

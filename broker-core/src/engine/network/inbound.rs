@@ -346,6 +346,6 @@ impl Change<'_> {
             self.expire_at(self.now + DEDUPE_WINDOW, &key);
             self.store.put(key, keys::encode(&(self.now + DEDUPE_WINDOW)));
         }
-        self.post(service.id, post.key, vec![record])
+        self.post(service.id, post.key.as_deref(), [record])
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::engine::catalog::{Catalog, Id};
 use crate::engine::change::{Chore, DeadLetter};
+use crate::engine::chunks::Chunks;
 use crate::engine::fifo::{Counters, Fifo};
 use crate::engine::footprint::footprint;
 use crate::engine::keys::{self, Space};
@@ -20,13 +21,14 @@ struct Checker<'a> {
     found: [u64; Key::SPACES],
     referred: [u64; Key::SPACES],
     tallies: BTreeMap<Id, Tally>,
+    chunks: Chunks,
 }
 
 pub(crate) fn check(rows: &Layers) -> Result<CheckReport> {
     Catalog::load(rows)?;
     let counters = keys::load(rows, &Space::Counters.key())?.unwrap_or_default();
-    let (report, found, referred, tallies) = Default::default();
-    let mut checker = Checker { rows, counters, report, found, referred, tallies };
+    let (report, found, referred, tallies, chunks) = Default::default();
+    let mut checker = Checker { rows, counters, report, found, referred, tallies, chunks };
     rows.scan_all(|key, row| checker.row(key, &row).map(|()| true))?;
 
     for (service, tally) in std::mem::take(&mut checker.tallies) {
@@ -92,10 +94,8 @@ impl Checker<'_> {
         let is_explained = lane.outbox.is_empty() || lane.parking.is_some();
         ensure!(is_explained, CorruptStore, "the store is damaged: {} has messages waiting for no reason", lane.id);
         for pointer in footprint(lane) {
-            self.expect(
-                &pointer.key(lane.id, lane.database, lane.service),
-                Some(&pointer.value(lane.id, lane.service)),
-            )?;
+            let value = pointer.value(lane.id, lane.service, &mut self.chunks);
+            self.expect(&pointer.key(lane.id, lane.database, lane.service), Some(&value))?;
         }
         lane.shares().into_iter().for_each(|(id, share)| self.count(id, share));
         lane.fifos().try_for_each(|fifo| self.fifo(fifo))

@@ -29,17 +29,19 @@ impl Change<'_> {
             match intent {
                 Intent::Send { dialog, message } => {
                     let is_alike = |next: &Intent| matches!(next, Intent::Send { dialog: to, .. } if *to == dialog);
-                    let records = self.records(message, &mut intents, is_alike);
+                    let mut records = Vec::new();
+                    self.gather(&mut records, message, &mut intents, is_alike);
                     self.send(dialog, records, checked_against == Some(self.catalog.version))?;
                 }
                 Intent::Post { service, mut key, mut message } => {
-                    let mailbox = self.mailbox(service)?;
+                    let (mailbox, mut records) = (self.mailbox(service)?, Vec::new());
                     let is_here = |next: &Intent| matches!(next, Intent::Post { service: to, .. } if *to == service);
                     loop {
-                        let records = self.records(message, &mut intents, |next| {
+                        self.gather(&mut records, message, &mut intents, |next| {
                             is_here(next) && matches!(next, Intent::Post { key: with, .. } if *with == key)
                         });
-                        self.post_to(&mailbox, key, records)?;
+                        self.post_to(&mailbox, key.as_deref(), &mut records)?;
+                        records.clear();
                         let next = intents.as_slice().first().is_some_and(is_here).then(|| intents.next());
                         let Some(Some(Intent::Post { key: next_key, message: next, .. })) = next else { break };
                         (key, message) = (next_key, next);
@@ -87,22 +89,23 @@ impl Change<'_> {
         }
     }
 
-    /// The record of `first`, and those of the sends or posts that come next and are like it.
-    fn records(
+    /// Adds the record of `first`, and those of the sends or posts that come next and are like it.
+    #[inline]
+    fn gather(
         &mut self,
+        records: &mut Vec<Record>,
         first: Outgoing,
         rest: &mut Drain<Intent>,
         is_alike: impl Fn(&Intent) -> bool,
-    ) -> Vec<Record> {
+    ) {
         let count = rest.as_slice().iter().take_while(|next| is_alike(next)).count();
-        let mut records = Vec::with_capacity(1 + count);
+        records.reserve_exact(1 + count);
         records.push(self.record(first));
         for intent in rest.take(count) {
             if let Intent::Send { message, .. } | Intent::Post { message, .. } = intent {
                 records.push(self.record(message));
             }
         }
-        records
     }
 
     fn far_record(&mut self, Post { message, key, dedupe_id }: Post) -> Record {

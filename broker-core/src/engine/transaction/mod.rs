@@ -13,6 +13,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use smallvec::SmallVec;
 use uuid::Uuid;
 
@@ -56,7 +58,6 @@ struct Pending {
     group: Option<Uuid>,
     has_sent: bool,
     has_ended: bool,
-    /// Where it would go on reading each part of the inbox.
     cursors: [Option<Cursor>; 3],
 }
 
@@ -99,6 +100,7 @@ pub(super) struct Buffers {
     intents: Vec<Intent>,
     undo: Vec<Undo>,
     lanes: HashMap<Uuid, Pending>,
+    reaches: IndexMap<u64, Reach, RandomState>,
 }
 
 pub(super) struct Transaction {
@@ -129,7 +131,7 @@ pub(super) struct Transaction {
     groups: HashMap<(Id, Uuid), Id>,
     rows: BTreeMap<Key, Option<Bytes>>,
     pub loads: BTreeMap<Id, Load>,
-    reaches: BTreeMap<u64, Reach>,
+    reaches: IndexMap<u64, Reach, RandomState>,
     /// Lanes of its own groups that may have more to receive, by service and by a rank no later than their true one.
     candidates: BTreeSet<(Id, Rank, Uuid)>,
     clearance: Option<sending::Clearance>,
@@ -141,7 +143,8 @@ pub(super) struct Transaction {
 }
 
 impl Transaction {
-    pub fn new(id: TxId, session: &Session, Buffers { locks, claims, intents, undo, lanes }: Buffers) -> Self {
+    pub fn new(id: TxId, session: &Session, buffers: Buffers) -> Self {
+        let Buffers { locks, claims, intents, undo, lanes, reaches } = buffers;
         Self {
             id,
             is_local: session.is_local,
@@ -164,7 +167,7 @@ impl Transaction {
             groups: HashMap::default(),
             rows: BTreeMap::new(),
             loads: BTreeMap::new(),
-            reaches: BTreeMap::new(),
+            reaches,
             candidates: BTreeSet::new(),
             clearance: None,
             may_follow: false,
@@ -175,10 +178,18 @@ impl Transaction {
 
     /// Of one that has finished and been released, unless it was large.
     pub fn into_buffers(self: Box<Self>) -> Buffers {
-        let Self { locks, claims, intents, undo, lanes, .. } = *self;
-        let largest = [locks.capacity(), claims.capacity(), intents.capacity(), undo.capacity(), lanes.capacity()];
+        let Self { locks, claims, intents, undo, lanes, mut reaches, .. } = *self;
+        reaches.clear();
+        let largest = [
+            locks.capacity(),
+            claims.capacity(),
+            intents.capacity(),
+            undo.capacity(),
+            lanes.capacity(),
+            reaches.capacity(),
+        ];
         if largest.into_iter().all(|capacity| capacity <= KEPT_ITEMS) {
-            Buffers { locks, claims, intents, undo, lanes }
+            Buffers { locks, claims, intents, undo, lanes, reaches }
         } else {
             Buffers::default()
         }
@@ -227,10 +238,18 @@ impl Transaction {
     }
 
     pub fn queues_received_from(&self) -> SmallVec<[Id; 4]> {
-        let mut queues: SmallVec<_> = self.reaches.values().map(|reach| reach.queue).collect();
-        queues.sort_unstable();
-        queues.dedup();
+        let mut queues = SmallVec::new();
+        for Reach { queue, .. } in self.reaches.values() {
+            if let Err(place) = queues.binary_search(queue) {
+                queues.insert(place, *queue);
+            }
+        }
         queues
+    }
+
+    /// Where it would go on reading each part of a lane's inbox.
+    fn cursors(&self, lane: Uuid) -> [Option<Cursor>; 3] {
+        self.lanes.get(&lane).map(|pending| pending.cursors).unwrap_or_default()
     }
 
     /// Has the next receive look at a lane of one of its groups again.

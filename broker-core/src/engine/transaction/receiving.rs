@@ -87,7 +87,7 @@ impl<'a> Stepper<'a> {
 
     fn note_receive(&mut self, queue: Id, was_empty: bool) {
         if let Some(monitor) = self.engine.monitors.get_mut(&queue) {
-            monitor.note_receive(was_empty, (self.clock)());
+            monitor.note_receive(was_empty, self.clock);
         }
     }
 
@@ -147,7 +147,7 @@ impl<'a> Stepper<'a> {
 
     /// A lane's rank without the messages that this transaction has taken, if it has others.
     fn own_rank(&self, lane: &Lane) -> Result<Option<Rank>> {
-        let cursors = self.tx.lanes.get(&lane.id).map(|pending| pending.cursors).unwrap_or_default();
+        let cursors = self.tx.cursors(lane.id);
         let mut earliest = None;
         for (fifo, cursor) in lane.inbox.iter().zip(cursors).filter(|_| lane.hold.is_none()) {
             let order = match cursor {
@@ -197,7 +197,7 @@ impl<'a> Stepper<'a> {
     /// Takes what fits in the batch, if the lane is this queue's and its group can be locked. Returns whether the lane
     /// has more.
     fn take_from(&mut self, queue: &Entry<Queue>, lane: &Lane, batch: &mut Batch) -> Result<bool> {
-        let cursors = self.tx.lanes.get(&lane.id).map(|pending| pending.cursors).unwrap_or_default();
+        let cursors = self.tx.cursors(lane.id);
         let has_any = lane.inbox.iter().zip(cursors).any(|(fifo, cursor)| fifo.left_from(cursor) > 0);
         if !has_any
             || lane.hold.is_some()
