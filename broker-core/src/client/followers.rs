@@ -2,9 +2,8 @@
 
 use uuid::Uuid;
 
-use crate::model::limits::MAX_KEY_BYTES;
-use crate::model::request::{FOLLOWER_BYTES, Follower, INTENT_OVERHEAD};
-use crate::model::{Body, Name, Outgoing};
+use crate::model::request::{FOLLOWER_BYTES, Follower};
+use crate::model::{Name, Outgoing, Post};
 
 /// Where a message goes.
 #[derive(Clone, PartialEq)]
@@ -29,18 +28,12 @@ impl Followers {
 
     /// Takes the body and the key, if the message can follow.
     #[inline]
-    pub fn admit(
-        &mut self,
-        database: &Name,
-        address: &Address,
-        message: &mut Outgoing,
-        key: &mut Option<Body>,
-    ) -> bool {
-        let key_bytes = key.as_ref().map_or(0, |key| key.bytes.len());
+    pub fn admit(&mut self, database: &Name, address: &Address, Post { message, key, dedupe_id }: &mut Post) -> bool {
         let is_alike =
             (&self.address, &self.database, &self.message_type) == (address, database, &message.message_type);
-        let is_plain = message.delay.is_none() && message.headers.is_empty() && key_bytes <= MAX_KEY_BYTES;
-        let room = self.room.checked_sub(INTENT_OVERHEAD + message.body.bytes.len() + key_bytes);
+        let is_plain = message.delay.is_none() && message.headers.is_empty() && dedupe_id.is_none();
+        let room = Follower::cost(&message.body, key.as_ref().map(|key| &*key.bytes))
+            .and_then(|cost| self.room.checked_sub(cost));
         let Some(room) = room.filter(|_| is_alike && is_plain) else { return false };
         self.room = room;
         self.messages.push(Follower { body: std::mem::take(&mut message.body), key: key.take().map(|key| key.bytes) });

@@ -22,6 +22,12 @@ pub trait Mode: sealed::Sealed + Clone + Send + Sync + 'static {
 
     #[doc(hidden)]
     fn run<T>(future: impl Future<Output = Result<T>> + Send + 'static) -> Self::Output<T>;
+
+    /// Tries a way round the future, in a mode whose calls need not wait to be polled.
+    #[doc(hidden)]
+    fn short_cut<T>(_attempt: impl FnOnce() -> Option<T>) -> Option<Self::Output<T>> {
+        None
+    }
 }
 
 /// Calls return when they are done.
@@ -52,6 +58,11 @@ impl Mode for Blocking {
     #[inline(always)]
     fn run<T>(future: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
         block_on(future)
+    }
+
+    #[inline(always)]
+    fn short_cut<T>(attempt: impl FnOnce() -> Option<T>) -> Option<Result<T>> {
+        attempt().map(Ok)
     }
 }
 

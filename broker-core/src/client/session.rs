@@ -11,7 +11,7 @@ use super::link::{Link, closed};
 use crate::host::{Fault, lock};
 use crate::model::limits::{RECEIPT_RETENTION, check_duration};
 use crate::model::request::{Action, Query, Reply, Request, Step};
-use crate::model::{Body, Error, ErrorKind, Failure, Name, Outgoing, Post, Result, ensure, error};
+use crate::model::{Error, ErrorKind, Failure, Name, Post, Result, ensure, error};
 use crate::sharing::Connection;
 
 const OPEN: u8 = 0;
@@ -140,7 +140,7 @@ impl Session {
         error
     }
 
-    /// The request for a step, which [`step`](Self::step) numbers.
+    /// The request for a step. It gets its number when its turn comes.
     pub fn request(&self, database: Name, step: Step) -> Request {
         let (tx, lock_timeout) = (self.id, self.lock_timeout);
         Request { database, action: Action::Step { tx, number: 0, first: false, lock_timeout, step } }
@@ -157,11 +157,11 @@ impl Session {
 
     /// Takes a message without asking the engine, if it can follow the last.
     #[inline]
-    pub fn follow(&self, database: &Name, address: &Address, message: &mut Outgoing, key: &mut Option<Body>) -> bool {
+    pub fn follow(&self, database: &Name, address: &Address, post: &mut Post) -> bool {
         let is_usable = self.is_open() && !self.link.is_inherited() && !self.link.is_closed();
         is_usable
             && self.progress.try_lock().is_some_and(|mut progress| {
-                progress.followers.as_mut().is_some_and(|followers| followers.admit(database, address, message, key))
+                progress.followers.as_mut().is_some_and(|followers| followers.admit(database, address, post))
             })
     }
 

@@ -45,6 +45,20 @@ impl<M: Mode> Transaction<M> {
         M::run(async move { session.step(&mut request).await?.try_into() })
     }
 
+    /// Sends or posts. `answer` is told whether the message is new.
+    #[inline(always)]
+    fn carry<T: 'static>(&self, address: Address, mut post: Post, answer: fn(bool) -> T) -> M::Output<T> {
+        M::short_cut(|| self.session.follow(&self.database, &address, &mut post).then(|| answer(true))).unwrap_or_else(
+            || {
+                let (session, database) = (self.session.clone(), self.database.clone());
+                M::run(async move {
+                    let follows = session.follow(&database, &address, &mut post);
+                    Ok(answer(follows || Box::pin(session.lead(database, address, post)).await?))
+                })
+            },
+        )
+    }
+
     fn look<T: TryFrom<Reply, Error = Error>>(&self, query: Query) -> M::Output<T> {
         let (session, database) = (self.session.clone(), self.database.clone());
         M::run(async move { session.look(database, query).await })
@@ -57,14 +71,7 @@ impl<M: Mode> Transaction<M> {
 
     /// Sends a message, which is delivered when the transaction commits.
     pub fn send(&self, dialog: Uuid, message: impl Into<Outgoing>) -> M::Output<()> {
-        let (session, database, mut message) = (self.session.clone(), self.database.clone(), message.into());
-        M::run(async move {
-            let address = Address::Dialog(dialog);
-            if !session.follow(&database, &address, &mut message, &mut None) {
-                Box::pin(session.lead(database, address, Post { message, key: None, dedupe_id: None })).await?;
-            }
-            Ok(())
-        })
+        self.carry(Address::Dialog(dialog), Post::new(message), drop)
     }
 
     /// Sends several messages on one dialog, or none of them.
@@ -89,14 +96,7 @@ impl<M: Mode> Transaction<M> {
     /// # Ok::<(), broker_core::Error>(())
     /// ```
     pub fn post(&self, service: impl Into<Name>, post: impl Into<Post>) -> M::Output<bool> {
-        let (session, database) = (self.session.clone(), self.database.clone());
-        let (address, mut post) = (Address::Service(service.into()), post.into());
-        M::run(async move {
-            if post.dedupe_id.is_none() && session.follow(&database, &address, &mut post.message, &mut post.key) {
-                return Ok(true);
-            }
-            Box::pin(session.lead(database, address, post)).await
-        })
+        self.carry(Address::Service(service.into()), post.into(), |is_new| is_new)
     }
 
     /// Posts to every subscriber of a topic, or to none. Returns the number to which it was new.

@@ -46,6 +46,7 @@ impl Engine {
                 Ok(())
             })
         };
+        // Its messages are no longer in flight, though its locks are held until the commit is durable.
         tx.drop_work(&mut self.in_flight);
         if outcome.is_ok() {
             for queue in tx.queues_received_from() {

@@ -218,6 +218,10 @@ impl Lane {
         })
     }
 
+    pub fn is_quarantined(&self) -> bool {
+        matches!(self.hold.as_deref(), Some(Hold::Quarantine { .. }))
+    }
+
     pub fn peer(&self) -> Option<StoreId> {
         self.remote.as_ref()?.peer
     }

@@ -81,10 +81,19 @@ pub(crate) enum Action {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Cleared;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Follower {
     pub body: Body,
     pub key: Option<Bytes>,
+}
+
+impl Follower {
+    /// What one takes of [`FOLLOWER_BYTES`]. `None` if its key is too long, which only a step can say.
+    #[inline]
+    pub fn cost(body: &Body, key: Option<&[u8]>) -> Option<usize> {
+        let key_bytes = key.unwrap_or_default().len();
+        (key_bytes <= limits::MAX_KEY_BYTES).then_some(INTENT_OVERHEAD + body.bytes.len() + key_bytes)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -17,9 +17,8 @@ impl Change<'_> {
         let Some(mut lane) = self.open(taken.lane)? else { return Ok(()) };
         let struck =
             (0..).zip(&mut lane.inbox).find_map(|(part, fifo)| Some((part, fifo.strike(taken.stream, taken.end)?)));
-        let is_quarantined = matches!(lane.hold.as_deref(), Some(Hold::Quarantine { .. }));
         if let (Some((part, strikes)), Some(queue), false) =
-            (struck, self.catalog.queue_of(lane.service), is_quarantined)
+            (struck, self.catalog.queue_of(lane.service), lane.is_quarantined())
         {
             if is_suspect && queue.poison == Poison::Quarantine && strikes >= queue.max_attempts {
                 let first = lane.inbox[part].reader(None).next(self.store.rows())?;

@@ -7,7 +7,7 @@ use super::Reader;
 use crate::engine::catalog::Queue;
 use crate::engine::fifo::{self, Fifo};
 use crate::engine::keys::{self, Space};
-use crate::engine::lane::{Hold, Lane};
+use crate::engine::lane::Lane;
 use crate::engine::window::{Rank, Ready};
 use crate::model::{Envelope, Message, Name, Result, Status};
 
@@ -40,8 +40,7 @@ impl Reader<'_> {
         for &service in &queue.services {
             self.rows.scan(&keys::resting(service), &[], |key, _| {
                 let lane = Lane::indexed(self.rows, keys::trailing_id(key)?)?;
-                let is_quarantined = matches!(lane.hold.as_deref(), Some(Hold::Quarantine { .. }));
-                let status = if is_quarantined { Status::Quarantined } else { Status::Delayed };
+                let status = if lane.is_quarantined() { Status::Quarantined } else { Status::Delayed };
                 let held = lane.inbox.iter().filter(|_| lane.hold.is_some()).map(|fifo| (fifo, status));
                 let kept = lane.retained.iter().zip([Status::Received, Status::Sent]).filter(|_| retained);
                 for (fifo, status) in held.chain([(&lane.delayed, Status::Delayed)]).chain(kept) {

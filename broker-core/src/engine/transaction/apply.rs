@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 use std::vec::Drain;
 
-use super::{Intent, Load};
+use bytes::Bytes;
+use smallvec::SmallVec;
+
+use super::{Intent, Load, Recipient};
 use crate::engine::catalog::{Database, Editor, Id, Queue};
 use crate::engine::change::{Change, aborted};
 use crate::engine::keys;
 use crate::engine::record::Record;
+use crate::model::request::Follower;
 use crate::model::{Content, Error, Name, Outgoing, Post, Result, system};
 
 impl Change<'_> {
@@ -27,24 +31,18 @@ impl Change<'_> {
         // Messages that follow one another to one place travel together, and share rows.
         while let Some(intent) = intents.next() {
             match intent {
-                Intent::Send { dialog, message } => {
-                    let is_alike = |next: &Intent| matches!(next, Intent::Send { dialog: to, .. } if *to == dialog);
-                    let mut records = Vec::new();
-                    self.gather(&mut records, message, &mut intents, is_alike);
+                Intent::Message { to: to @ Recipient::Dialog(dialog), .. } => {
+                    let records = self.records(to, intent, &mut intents, drop);
                     self.send(dialog, records, checked_against == Some(self.catalog.version))?;
                 }
-                Intent::Post { service, mut key, mut message } => {
-                    let (mailbox, mut records) = (self.mailbox(service)?, Vec::new());
-                    let is_here = |next: &Intent| matches!(next, Intent::Post { service: to, .. } if *to == service);
-                    loop {
-                        self.gather(&mut records, message, &mut intents, |next| {
-                            is_here(next) && matches!(next, Intent::Post { key: with, .. } if *with == key)
-                        });
-                        self.post_to(&mailbox, key.as_deref(), &mut records)?;
-                        records.clear();
-                        let next = intents.as_slice().first().is_some_and(is_here).then(|| intents.next());
-                        let Some(Some(Intent::Post { key: next_key, message: next, .. })) = next else { break };
-                        (key, message) = (next_key, next);
+                Intent::Message { to: to @ Recipient::Service(service), ref followers, .. } => {
+                    let (mailbox, mut keys) =
+                        (self.mailbox(service)?, SmallVec::<[_; 1]>::with_capacity(1 + followers.len()));
+                    let mut records = self.records(to, intent, &mut intents, |key| keys.push(key));
+                    let mut start = 0;
+                    for keys in keys.chunk_by(PartialEq::eq) {
+                        self.post_to(&mailbox, keys[0].as_deref(), &mut records[start..][..keys.len()])?;
+                        start += keys.len();
                     }
                 }
                 Intent::Define { ddl, statement, database, at, seed } => {
@@ -89,23 +87,29 @@ impl Change<'_> {
         }
     }
 
-    /// Adds the record of `first`, and those of the sends or posts that come next and are like it.
-    #[inline]
-    fn gather(
+    /// The records of `first`, and of the messages that come next and go the same way. `note_key` gets each one's key.
+    fn records(
         &mut self,
-        records: &mut Vec<Record>,
-        first: Outgoing,
+        recipient: Recipient,
+        first: Intent,
         rest: &mut Drain<Intent>,
-        is_alike: impl Fn(&Intent) -> bool,
-    ) {
-        let count = rest.as_slice().iter().take_while(|next| is_alike(next)).count();
-        records.reserve_exact(1 + count);
-        records.push(self.record(first));
-        for intent in rest.take(count) {
-            if let Intent::Send { message, .. } | Intent::Post { message, .. } = intent {
-                records.push(self.record(message));
-            }
+        mut note_key: impl FnMut(Option<Bytes>),
+    ) -> Vec<Record> {
+        let is_alike = |next: &&Intent| matches!(next, Intent::Message { to, .. } if *to == recipient);
+        let alike = rest.as_slice().iter().take_while(is_alike).count();
+        let mut records = Vec::with_capacity(1 + alike);
+        for intent in std::iter::once(first).chain(rest.take(alike)) {
+            let Intent::Message { key, message, followers, .. } = intent else { continue };
+            let leader = self.record(message);
+            let content = leader.header.content.clone();
+            records.push(leader);
+            note_key(key);
+            records.extend(followers.into_iter().map(|Follower { body, key }| {
+                note_key(key);
+                self.new_record(content.clone(), body)
+            }));
         }
+        records
     }
 
     fn far_record(&mut self, Post { message, key, dedupe_id }: Post) -> Record {

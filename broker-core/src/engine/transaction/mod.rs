@@ -29,7 +29,7 @@ use super::recent::Stored;
 use super::window::Rank;
 use super::{Session, TxId};
 use crate::model::limits::MAX_TRANSACTION_BYTES;
-use crate::model::request::INTENT_OVERHEAD;
+use crate::model::request::{Follower, INTENT_OVERHEAD};
 use crate::model::{Ddl, DialogState, Ending, Name, Outgoing, Post, Result, Timestamp, ensure};
 use crate::store::Key;
 
@@ -39,8 +39,7 @@ const KEPT_ITEMS: usize = 1024;
 pub(super) enum Intent {
     Define { ddl: Box<Ddl>, statement: Option<Name>, database: Id, at: Timestamp, seed: u64 },
     Begin(Arc<Lane>),
-    Send { dialog: Uuid, message: Outgoing },
-    Post { service: Id, key: Option<Bytes>, message: Outgoing },
+    Message { to: Recipient, key: Option<Bytes>, message: Outgoing, followers: Vec<Follower> },
     PostFar { database: Id, service: Name, post: Box<Post> },
     Take { lane: Uuid, part: usize, span: Span },
     Move { dialog: Uuid, group: Uuid },
@@ -49,6 +48,12 @@ pub(super) enum Intent {
     Write { key: Key, value: Option<Bytes> },
     Expire { key: Key, due: Timestamp },
     Resolve { database: Id, message: Uuid, retry: bool },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Recipient {
+    Dialog(Uuid),
+    Service(Id),
 }
 
 /// What the transaction has done to a lane.
@@ -210,8 +215,7 @@ impl Transaction {
             matches!(
                 intent,
                 Intent::Begin(_)
-                    | Intent::Send { .. }
-                    | Intent::Post { .. }
+                    | Intent::Message { .. }
                     | Intent::PostFar { .. }
                     | Intent::Write { value: Some(_), .. }
             )

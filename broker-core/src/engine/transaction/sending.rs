@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
+use bytes::Bytes;
 use uuid::Uuid;
 
 use super::steps::{Stepped, Stepper};
-use super::{Intent, Load, Transaction};
+use super::{Intent, Load, Recipient, Transaction};
 use crate::engine::catalog::{
     Contract, Destination, Entry, Id, MessageType, PostTarget, Queue, Service, Shared, Topic,
 };
@@ -15,7 +16,7 @@ use crate::engine::locks::Resource;
 use crate::model::limits::{
     DEDUPE_WINDOW, MAX_BODY_BYTES, MAX_HEADER_BYTES, MAX_KEY_BYTES, MAX_TRANSACTION_BYTES, check_bytes, check_duration,
 };
-use crate::model::request::{FOLLOWER_BYTES, Follower, INTENT_OVERHEAD};
+use crate::model::request::{FOLLOWER_BYTES, Follower};
 use crate::model::{Body, DialogState, Name, Outgoing, Post, Result, Timestamp, ensure, error, ids, system};
 use crate::store::{Key, Lsn};
 
@@ -40,34 +41,25 @@ impl Load {
 }
 
 impl Transaction {
+    fn add_message(&mut self, to: Recipient, key: Option<Bytes>, message: Outgoing, bytes: usize) -> Result<()> {
+        self.intend(Intent::Message { to, key, message, followers: Vec::new() }, bytes)
+    }
+
     fn allow_followers(&mut self, message_type: &Entry<MessageType>, is_limited: bool) {
         let has_room = self.bytes + FOLLOWER_BYTES <= MAX_TRANSACTION_BYTES;
         self.may_follow = has_room && !is_limited && message_type.takes_anything();
     }
 
     /// Adds messages like its latest. Returns `false` if the client had no leave to, or has gone beyond it.
-    pub fn follow(&mut self, followers: Vec<Follower>) -> bool {
-        let (dialog, service, message_type) = match self.intents.last().filter(|_| std::mem::take(&mut self.may_follow))
-        {
-            Some(Intent::Send { dialog, message }) => (Some(*dialog), 0, message.message_type.clone()),
-            Some(Intent::Post { service, message, .. }) => (None, *service, message.message_type.clone()),
-            _ => return false,
-        };
-        self.followers += followers.len();
-        let most_bytes = self.bytes + FOLLOWER_BYTES;
-        self.intents.reserve(followers.len().min(FOLLOWER_BYTES / INTENT_OVERHEAD));
-        followers.into_iter().all(|Follower { body, key }| {
-            let key_bytes = key.as_ref().map_or(0, |key| key.len());
-            let (bytes, message) = (
-                key_bytes + body.bytes.len(),
-                Outgoing { body, message_type: message_type.clone(), ..Outgoing::default() },
-            );
-            let intent = match dialog {
-                Some(dialog) => Intent::Send { dialog, message },
-                None => Intent::Post { service, key, message },
-            };
-            self.intend(intent, bytes).is_ok() && self.bytes <= most_bytes && key_bytes <= MAX_KEY_BYTES
-        })
+    pub fn follow(&mut self, messages: Vec<Follower>) -> bool {
+        let bytes = messages.iter().try_fold(0, |sum, Follower { body, key }| {
+            Some(sum + Follower::cost(body, key.as_deref())?).filter(|&sum| sum <= FOLLOWER_BYTES)
+        });
+        let leader = self.intents.last_mut().filter(|_| std::mem::take(&mut self.may_follow));
+        let (Some(Intent::Message { followers, .. }), Some(bytes)) = (leader, bytes) else { return false };
+        (self.followers, self.bytes) = (self.followers + messages.len(), self.bytes + bytes);
+        *followers = messages;
+        true
     }
 }
 
@@ -84,7 +76,7 @@ impl Stepper<'_> {
             self.tx.catalog_version = Some(u64::MAX);
         }
         self.make_room(clearance.limited_queue.as_ref(), message.body.bytes.len())?;
-        self.tx.intend(Intent::Send { dialog, message: std::mem::take(message) }, bytes)?;
+        self.tx.add_message(Recipient::Dialog(dialog), None, std::mem::take(message), bytes)?;
         self.tx.allow_followers(&clearance.message_type, clearance.limited_queue.is_some());
         self.tx.clearance = Some(clearance);
         Ok(())
@@ -205,7 +197,7 @@ impl Stepper<'_> {
         let queue = self.catalog.has_limits.then(|| self.catalog.get::<Queue>(service.queue)).flatten();
         self.make_room(queue, post.message.body.bytes.len())?;
         let Post { message, key, .. } = std::mem::take(post);
-        self.tx.intend(Intent::Post { service: service.id, key: key.map(|key| key.bytes), message }, bytes)?;
+        self.tx.add_message(Recipient::Service(service.id), key.map(|key| key.bytes), message, bytes)?;
         self.tx.allow_followers(message_type, queue.is_some_and(|queue| queue.is_limited()));
         Ok(true)
     }
