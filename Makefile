@@ -9,7 +9,7 @@ PYTHON_SOURCES := pyproject.toml $(shell find broker-py/python -name '*.py' -o -
 # One selection for every test build, so that they share their dependencies.
 TESTED := --locked --workspace $(addprefix --exclude broker-,py bench header)
 
-.PHONY: demo test lint rust-tests python-tests generated bench seeds model-seeds network-seeds chaos soak fuzz mutants install nuget library
+.PHONY: demo test lint rust-tests python-tests generated bench seeds chaos soak fuzz mutants install nuget library
 
 demo: .venv/wheel-dev
 	$(VENV)/python examples/orders.py
@@ -46,13 +46,8 @@ bench: .venv/wheel-release library
 	$(VENV)/python -m bench $(ONLY)
 
 SEEDED := cargo test --locked --release -p broker-core -p broker-net
-# `make -j2 seeds` runs the two side by side.
-seeds: model-seeds network-seeds
-
-model-seeds:
+seeds:
 	DIALOGBROKER_SEEDS=100000 $(SEEDED) --test faults model
-
-network-seeds:
 	DIALOGBROKER_SEEDS=10000 $(SEEDED) --test simulation
 	DIALOGBROKER_SEEDS=100 $(SEEDED) --test faults power_loss
 

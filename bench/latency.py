@@ -7,9 +7,11 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
 from multiprocessing.synchronize import Event
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 
 from dialogbroker import Broker, Message, Transaction
 
@@ -153,11 +155,32 @@ def interrupt(path: Path) -> str:
     return f"{max(times) * 1e3:.0f} ms"
 
 
-MEASURES = {
+def spread(commit: Callable[[], object], count: int) -> str:
+    marks = [now()]
+    for _ in range(count):
+        commit()
+        marks.append(now())
+    cuts = quantiles((end - start for start, end in pairwise(marks)), n=100)
+    return f"{cuts[-1] / cuts[49]:.1f}x"
+
+
+def background(size: int, path: Path) -> str:
+    """Everything that is sent is checkpointed, and the file is compacted as it drains."""
+    count, bodies = (1 << 30) // (100 * (size + 64)), [b"x" * size] * 100
+    with shop(path) as broker:
+        dialog = broker.run(lambda tx: tx.begin_dialog("Shop", "Billing"))
+        filling = spread(lambda: broker.run(lambda tx: tx.send_many(dialog, bodies)), count)
+        draining = spread(lambda: broker.run(lambda tx: tx.receive("Billing", 100)), count)
+    return f"{filling} filling, {draining} draining"
+
+
+MEASURES: dict[str, Callable[[Path], str]] = {
     "a waiting receiver wakes, after the sender's commit returns (median)": wake,
     "8 readers are all busy, after a burst is sent": burst,
     "draining through activation, against a receive loop": activation,
     "XML validation, 100 per commit": validation,
+    "99th percentile over median, with 1 GiB of 256-byte bodies at 100 per commit": partial(background, 256),
+    "the same with 4 KiB bodies": partial(background, 4 << 10),
     "a commit goes through, after the owner is killed (median)": takeover,
     "Ctrl-C breaks a wait (worst)": interrupt,
     "idling with an activation and 100,000 timers": idle,

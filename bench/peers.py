@@ -1,5 +1,7 @@
 """Messages a second from Python, beside other queues."""
 
+from collections import defaultdict
+from itertools import product
 from statistics import median
 
 from .throughput import ROUNDS
@@ -21,7 +23,10 @@ WORKS = [Work(messages=2_000), Work("send_many", 40_000, 100), Work(messages=8_0
 
 def main(only: str) -> None:
     heading("queue", "durability", "1 per commit", "100 per commit", "16 threads, 1 per commit")
-    for peer, description in PEERS.items():
-        if only in peer:
-            rates = (median(run("Python", peer, work).rate for _ in range(min(ROUNDS, 3))) for work in WORKS)
-            row(*description, *(f"{rate:,.0f}" for rate in rates))
+    rates: dict[tuple[str, Work], list[float]] = defaultdict(list)
+    chosen = [peer for peer in PEERS if only in peer]
+    # They run in turn, so that a slow minute falls on them all.
+    for work, _, peer in product(WORKS, range(min(ROUNDS, 3)), chosen):
+        rates[peer, work].append(run("Python", peer, work).rate)
+    for peer in chosen:
+        row(*PEERS[peer], *(f"{median(rates[peer, work]):,.0f}" for work in WORKS))

@@ -57,16 +57,14 @@ def scratch() -> Iterator[Path]:
 
 def run(interface: str, peer: str, work: Work) -> Timing:
     with scratch() as folder, servers.serving(peer, folder) as place:
-        command = [*DRIVERS[interface], peer, place, *map(str, work)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT) as driver:
-            assert driver.stdout
-            printed = driver.stdout.read()
-            _, status, usage = os.wait4(driver.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    seconds, median, tail = map(float, printed.split())
+        # A child's peak memory starts at its parent's, so a small program stands between.
+        command = ["time", "--format=%M", *DRIVERS[interface], peer, place, *map(str, work)]
+        finished = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+    if finished.returncode:
+        raise RuntimeError(f"{command} failed: {finished.stderr}")
+    seconds, median, tail = map(float, finished.stdout.split())
     done = work.messages - work.messages % (work.batch * work.workers)
-    return Timing(done / seconds, median, tail, usage.ru_maxrss << 10)
+    return Timing(done / seconds, median, tail, int(finished.stderr.split()[-1]) << 10)
 
 
 def heading(*cells: str) -> None:

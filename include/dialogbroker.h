@@ -716,6 +716,12 @@ void dialogbroker_call_cancel(const dialogbroker_call *call);
 // Frees a call. A function that is pending goes on.
 void dialogbroker_call_free(dialogbroker_call *call);
 
+// Writes an id as every language prints it, in the 37 bytes at `text`, and returns `text`.
+char *dialogbroker_id_format(dialogbroker_id id, char *text);
+
+// Reads an id that was printed.
+dialogbroker_status dialogbroker_id_parse(dialogbroker_text text, dialogbroker_id *out);
+
 // Sets the logger of the whole process, or with NULL removes it. The old one is not called once this returns, so a
 // logger must not call this itself.
 void dialogbroker_set_logger(dialogbroker_logger logger, void *context);
@@ -948,12 +954,6 @@ dialogbroker_slice dialogbroker_buffer_get(const dialogbroker_buffer *buffer);
 
 // Frees a buffer.
 void dialogbroker_buffer_free(dialogbroker_buffer *buffer);
-
-// Writes an id as every language prints it, in the 37 bytes at `text`, and returns `text`.
-char *dialogbroker_id_format(dialogbroker_id id, char *text);
-
-// Reads an id that was printed.
-dialogbroker_status dialogbroker_id_parse(dialogbroker_text text, dialogbroker_id *out);
 
 // How many rows a table has.
 size_t dialogbroker_rows_count(const dialogbroker_rows *rows);

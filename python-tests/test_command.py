@@ -74,10 +74,11 @@ def test_posts_come_from_an_argument_the_input_or_its_lines(broker, command):
     assert "Biling" in command("post", "Biling", "x", status=1)
 
 
-def test_receive_commits_nothing_that_it_could_not_write(broker, path):
+@pytest.mark.parametrize("arguments", [["receive", "Billing"], ["sql", "-c", "RECEIVE * FROM Billing"]])
+def test_receive_commits_nothing_that_it_could_not_write(broker, path, arguments):
     order(broker, "precious")
     with open("/dev/full", "w") as full:
-        assert subprocess.run([COMMAND, "--store", path, "receive", "Billing"], stdout=full).returncode == 1
+        assert subprocess.run([COMMAND, "--store", path, *arguments], stdout=full).returncode == 1
     assert texts(take(broker)) == ["precious"]
 
 
@@ -101,6 +102,23 @@ def test_a_program_handles_messages_and_its_failures_can_be_retried_or_discarded
     assert "1 message" in command("discard", "--quarantined", "Billing", status=1)
     command("discard", "--quarantined", "Billing", "--yes")
     assert broker.check().messages == 0
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["receive", "Billing", "--top", "9"], ["activate", "Billing", "--reply", "--until-empty", "--", "cat"]],
+)
+def test_a_dialog_that_its_asker_has_ended_is_handled_and_leaves_nothing(broker, command, arguments):
+    dialog = order(broker, "and goodbye")
+    broker.run(lambda tx: tx.end_conversation(dialog))
+    assert "and goodbye" in command(*arguments)
+    assert broker.check().endpoints == 0
+
+
+def test_activating_until_empty_ends_when_the_queue_is_disabled(broker, command):
+    broker.alter_queue("Billing", poison="disable", max_attempts=1)
+    order(broker, "bad")
+    assert "is disabled" in command("activate", "Billing", "--until-empty", "--", "false", status=1)
 
 
 def test_status_shows_each_queue_and_can_watch(broker, command, background, path):

@@ -169,6 +169,21 @@ def test_a_stopped_owner_gives_a_time_out_and_never_a_second_owner(owner, path):
         assert (texts(take(broker, "Shop", timeout=30)), take(broker)) == (["in doubt"], [])
 
 
+def test_activation_procedures_go_on_once_a_stopped_owner_is_back(owner, path, caplog):
+    with dialogbroker.open(path, owner_timeout=0.3) as broker:
+        broker.execute("""
+            CREATE PROCEDURE Take AS RECEIVE * FROM Billing;
+            GO
+            ALTER QUEUE Billing WITH ACTIVATION (STATUS = ON, PROCEDURE_NAME = Take, MAX_QUEUE_READERS = 1, EXECUTE AS SELF)
+        """)
+        with broker.activate_procedures():
+            owner.send_signal(signal.SIGSTOP)
+            eventually(lambda: "held up" in caplog.text)
+            owner.send_signal(signal.SIGCONT)
+            order(broker, "later")
+            eventually(lambda: not broker.peek("Billing"))
+
+
 def test_garbage_on_the_socket_closes_that_connection_only(attached, path):
     greeting, rng = b"dialogbroker" + struct.pack("<I", 1), random.Random(1)
     hello = struct.pack("<Q", 20) + b"\0\x10" + bytes(18)

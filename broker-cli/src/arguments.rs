@@ -72,7 +72,7 @@ pub enum Command {
         after_help = "Examples:\n  dialogbroker post Jobs 'resize 17' --key customer-7\n  dialogbroker post Jobs --lines < jobs.txt"
     )]
     Post(Post),
-    /// Take messages from a queue, and commit once they are printed
+    /// Take messages from a queue, and commit once they are printed. Dialogs that are over are ended
     #[command(
         after_help = "Examples:\n  dialogbroker receive Jobs --wait 10\n  dialogbroker receive Jobs --top 1000 --raw > jobs.txt"
     )]
@@ -288,7 +288,7 @@ pub struct Trust {
     pub name: Option<String>,
     /// The file that its `identity` was saved in
     pub file: Option<PathBuf>,
-    /// Let it send only to these services
+    /// Let it send only to these services, rather than to all
     #[arg(long = "service", requires = "file", value_name = "NAME")]
     pub services: Vec<String>,
     /// Stop accepting it

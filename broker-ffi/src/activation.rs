@@ -114,8 +114,9 @@ pub unsafe extern "C" fn dialogbroker_activation_stop(
     call: Option<&CallHandle>,
 ) -> Status {
     perform(call, || {
-        let stopping = required("activation", activation)?.0.stop();
-        Ok(if waits { stopping } else { Call::new(async { Ok(()) }) })
+        let activation = &required("activation", activation)?.0;
+        activation.request_stop();
+        Ok(if waits { activation.stop() } else { Call::new(async { Ok(()) }) })
     })
 }
 

@@ -1,6 +1,6 @@
-//! C values as the engine's types.
+//! C values, and the engine's types that they stand for.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -19,6 +19,11 @@ pub fn invalid(message: impl Into<String>) -> Error {
 
 pub fn required<T>(what: &str, argument: Option<T>) -> Result<T> {
     argument.ok_or_else(|| invalid(format!("{what} cannot be NULL")))
+}
+
+/// C would take a NUL for the end, so it is replaced.
+pub fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
 }
 
 /// UTF-8 that ends in NUL.

@@ -4,9 +4,9 @@ use std::ffi::{CString, c_char};
 
 use broker_core::{FailedMessage, Timestamp};
 
-use crate::arguments::{Id, Slice, invalid, required};
+use crate::arguments::{Id, Slice, c_string, invalid, required};
 use crate::calls::answer;
-use crate::results::{Buffer, c_string, free, own, to_c};
+use crate::results::{Buffer, free, own, to_c};
 use crate::status::Status;
 
 /// Text that travels beside a body.

@@ -1,10 +1,11 @@
 //! The one thread that runs completions and the log callback, so that C is never called under a lock of the engine's.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
+use broker_core::lock;
 use futures_util::future::BoxFuture;
 
 const IDLE_TIME: Duration = Duration::from_secs(1);
@@ -17,10 +18,6 @@ struct Inbox {
 
 static INBOX: Mutex<Inbox> = Mutex::new(Inbox { tasks: VecDeque::new(), running_in: None });
 static ARRIVAL: Condvar = Condvar::new();
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub struct Task(Mutex<Option<BoxFuture<'static, ()>>>);
 

@@ -10,6 +10,7 @@ mod batch;
 mod broker;
 mod calls;
 mod courier;
+mod ids;
 mod logging;
 mod network;
 mod objects;

@@ -5,9 +5,9 @@ use std::sync::Mutex;
 
 use log::{LevelFilter, Log, Metadata, Record};
 
-use crate::arguments::Context;
-use crate::courier::{Task, lock};
-use crate::results::c_string;
+use crate::arguments::{Context, c_string};
+use crate::courier::Task;
+use broker_core::lock;
 
 /// Told of an event, on a thread of the library's. Its level is 1 for an error, 2 for a warning and 3 for information.
 pub type Logger = Option<unsafe extern "C" fn(context: *mut c_void, level: c_int, message: *const c_char)>;

@@ -5,10 +5,10 @@ use std::ffi::{CString, c_char};
 use broker_core::{Async, Rights};
 use broker_net::{Listen, Network};
 
-use crate::arguments::{self, Text, required};
+use crate::arguments::{self, Text, c_string, required};
 use crate::broker::{BrokerHandle, OpenOptions, of, open_options};
 use crate::calls::{CallHandle, perform, run};
-use crate::results::{Buffer, c_string, free, own, to_c};
+use crate::results::{Buffer, free, own, to_c};
 use crate::status::Status;
 
 /// A running transport.

@@ -1,11 +1,8 @@
 //! The engine's answers as C values.
 
-use std::ffi::{CString, c_char};
-
 use broker_core::{Bytes, Result, Timestamp, Uuid};
 
-use crate::arguments::{Id, Slice, Text, invalid};
-use crate::calls::answer;
+use crate::arguments::{Id, Slice};
 use crate::status::{Status, guard};
 
 pub trait ToC: Send + 'static {
@@ -46,11 +43,6 @@ pub unsafe fn free<T>(handle: *mut T) {
         drop((!handle.is_null()).then(|| Box::from_raw(handle)));
         Ok(Status::DialogbrokerOk)
     });
-}
-
-/// C would take a NUL for the end, so it is replaced.
-pub fn c_string(text: &str) -> CString {
-    CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
 }
 
 macro_rules! to_c {
@@ -145,19 +137,4 @@ pub unsafe extern "C" fn dialogbroker_buffer_get(buffer: Option<&Buffer>) -> Sli
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dialogbroker_buffer_free(buffer: *mut Buffer) {
     free(buffer);
-}
-
-/// Writes an id as every language prints it, in the 37 bytes at `text`, and returns `text`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn dialogbroker_id_format(id: Id, text: *mut c_char) -> *mut c_char {
-    if !text.is_null() {
-        text.copy_from_nonoverlapping(format!("{}\0", id.get()).as_ptr().cast(), 37);
-    }
-    text
-}
-
-/// Reads an id that was printed.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn dialogbroker_id_parse(text: Text, out: *mut Id) -> Status {
-    answer(out, || Uuid::try_parse(text.get("text")?).map_err(|error| invalid(format!("that is no id: {error}"))))
 }

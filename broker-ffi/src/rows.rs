@@ -4,9 +4,9 @@ use std::ffi::{CString, c_char};
 
 use broker_core::{Bytes, Call, DialogInfo, Finding, Name, Row};
 
-use crate::arguments::{Id, Slice, Text, required};
+use crate::arguments::{Id, Slice, Text, c_string, required};
 use crate::calls::{CallHandle, run};
-use crate::results::{c_string, free, own, to_c};
+use crate::results::{free, own, to_c};
 use crate::status::Status;
 
 /// Which field of a value is set.

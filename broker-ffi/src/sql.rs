@@ -1,15 +1,15 @@
 //! T-SQL from C.
 
 use std::ffi::{c_char, c_int, c_void};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use broker_core::{Async, Bytes, Call, Result, Timestamp};
+use broker_core::{Async, Bytes, Call, Result, Timestamp, lock};
 use broker_sql::{ActivateProcedures, Execute, ResultSet, Sql};
 
-use crate::arguments::{self, Context, Release, Text, array, invalid, required};
+use crate::arguments::{self, Context, Release, Text, array, c_string, invalid, required};
 use crate::broker::{BrokerHandle, of};
 use crate::calls::{CallHandle, perform, run};
-use crate::results::{c_string, free, own, to_c};
+use crate::results::{free, own, to_c};
 use crate::rows::{Cursor, Rows, Value, ValueType};
 use crate::status::Status;
 use crate::transaction::Tx;
@@ -51,7 +51,7 @@ to_c! {
     Vec<ResultSet> => *mut Cursor = |sets| {
         let sets = Mutex::new(sets.into_iter());
         own(Cursor(Box::new(move || {
-            let set = sets.lock().unwrap_or_else(PoisonError::into_inner).next();
+            let set = lock(&sets).next();
             Call::new(async { Ok(set.map(|set| Rows::new(&set.columns, set.rows.into_iter().flatten()))) })
         })))
     };

@@ -5,7 +5,7 @@ use std::ffi::{CString, c_char};
 
 use broker_core::{Error, ErrorKind, Result, contain_panic};
 
-use crate::results::c_string;
+use crate::arguments::c_string;
 
 /// The outcome of a function. The numbers never change. A transaction stays usable unless its status says otherwise.
 #[repr(C)]

@@ -10,12 +10,12 @@ use std::time::{Duration, SystemTime};
 
 use broker_core::limits::MAX_BODY_BYTES;
 use broker_core::transmission::StoreId;
-use broker_core::{Broker, Name, Pipe, Private, Row, Timestamp, row};
+use broker_core::{Broker, Name, Pipe, Private, Row, Timestamp, lock, row};
 use rustls::ServerConfig;
 
 use crate::identity::Identity;
 use crate::node::{Event, LinkId, MAX_WIRE_BYTES, Wire};
-use crate::tls::{self, Tls, lock};
+use crate::tls::{self, Tls};
 
 const PING_INTERVAL: Duration = Duration::from_secs(2);
 const SILENCE: Duration = Duration::from_secs(15);

@@ -2,11 +2,11 @@
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpStream, ToSocketAddrs};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use broker_core::transmission::StoreId;
-use broker_core::{Pipe, Private};
+use broker_core::{Pipe, Private, lock};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -26,10 +26,6 @@ pub const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 /// A client whose machine has gone lets go of its locks after a few of these.
 const KEEPALIVE: Duration = Duration::from_secs(3);
 const READ_BYTES: usize = 32 << 10;
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Checks only that the other side holds the key of the certificate that it shows. Who that is, [`Tls::store`] says,
 /// and nothing is sent or believed until the caller has looked.

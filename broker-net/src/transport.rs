@@ -1,7 +1,7 @@
 //! Driving a node with real connections and a real clock.
 
 use std::marker::PhantomData;
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,13 +9,13 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use broker_core::transmission::Report;
-use broker_core::{Async, Broker, Call, Error, ErrorKind, Mode, Name, Private, Result, View, unblock};
+use broker_core::{Async, Broker, Call, Error, ErrorKind, Mode, Name, Private, Result, View, lock, unblock};
 use futures_util::future::{AbortHandle, Abortable};
 
 use crate::identity::{Identity, random_bytes};
 use crate::links::{Links, spawn};
 use crate::node::{Event, Node, Order};
-use crate::tls::{self, lock};
+use crate::tls::{self};
 
 /// How many pieces may wait for the node.
 const BACKLOG: usize = 64;
@@ -63,7 +63,12 @@ impl Running {
         self.watchers.iter().for_each(AbortHandle::abort);
         let _ = self.links.events.try_send(None);
         // Only a connection wakes a thread that is accepting, on every system.
-        self.address.inspect(|address| drop(TcpStream::connect_timeout(address, tls::HANDSHAKE_TIME)));
+        if let Some(mut address) = self.address {
+            if address.ip().is_unspecified() {
+                address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+            }
+            drop(TcpStream::connect_timeout(&address, tls::HANDSHAKE_TIME));
+        }
     }
 
     fn stop(&self) {
@@ -143,7 +148,7 @@ fn watch(links: &Arc<Links>, is_of_catalog: bool) -> Result<AbortHandle> {
     let (links, (handle, registration)) = (links.clone(), AbortHandle::new_pair());
     let watching = async move {
         let (broker, mut version) = (links.broker.clone().into_mode::<Async>(), None);
-        loop {
+        while !links.is_stopped() {
             let change =
                 if is_of_catalog { broker.catalog_change(version) } else { broker.transmitter().change(version) };
             version = change.await.inspect_err(|_| std::thread::sleep(PAUSE_AFTER_ERROR)).ok();

@@ -1,8 +1,8 @@
 //! Python functions as handlers.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use broker_core::{Activate, Async, Call, HandlerFailure, Message, Name, Reader};
+use broker_core::{Activate, Async, Call, HandlerFailure, Message, Name, Reader, lock};
 use futures_channel::oneshot;
 use pyo3::prelude::*;
 
@@ -70,12 +70,11 @@ struct Done {
 #[pymethods]
 impl Done {
     fn __call__(&self, exception: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
-        let sender = self.sender.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let sender = lock(&self.sender).take();
         if let Some(exception) = exception.filter(|_| !self.tx.was_aborted()) {
             match &self.handler.broker.get().failure {
                 Some(failure) => {
-                    *failure.lock().unwrap_or_else(PoisonError::into_inner) =
-                        Some(PyErr::from_value(exception.clone()));
+                    *lock(failure) = Some(PyErr::from_value(exception.clone()));
                 }
                 None if sender.as_ref().is_some_and(|sender| !sender.is_canceled()) => {
                     python!(exception.py(), "dialogbroker._glue", "log_failure")?
@@ -103,7 +102,7 @@ struct ThreadBody(Mutex<Option<Call<()>>>);
 #[pymethods]
 impl ThreadBody {
     fn __call__(&self, py: Python<'_>) -> Object {
-        let reader = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let reader = lock(&self.0).take();
         reader.map_or_else(|| Ok(py.None()), |reader| Style::Blocking.finish_whole(py, reader))
     }
 }
@@ -147,8 +146,7 @@ struct Idle(broker_core::Result<usize>, Py<Broker>);
 
 impl ToPython for Idle {
     fn to_python(self, py: Python<'_>) -> Object {
-        let raised =
-            self.1.get().failure.as_ref().and_then(|it| it.lock().unwrap_or_else(PoisonError::into_inner).take());
+        let raised = self.1.get().failure.as_ref().and_then(|it| lock(it).take());
         match (self.0, raised) {
             (Ok(runs), _) => runs.to_python(py),
             (Err(error), raised) => Err(raised.unwrap_or_else(|| crate::errors::to_python(py, &error))),

@@ -1,10 +1,10 @@
 //! Python values as the engine's types.
 
 use std::str::FromStr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use broker_core::{Body, Bytes, Encoding, Error, Name, Uuid};
+use broker_core::{Body, Bytes, Encoding, Error, Name, Uuid, lock};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -124,7 +124,7 @@ pub struct LastId(Mutex<Option<(Py<PyAny>, Uuid)>>);
 impl LastId {
     /// `None` if the value is no single id.
     pub fn convert(&self, value: &Bound<'_, PyAny>) -> PyResult<Option<Uuid>> {
-        let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = || lock(&self.0);
         if let Some(known) = last().as_ref().filter(|last| last.0.is(value)) {
             return Ok(Some(known.1));
         }

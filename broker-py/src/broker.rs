@@ -53,7 +53,24 @@ pub fn open(
     opened(py, Style::of(is_async), options.open_async(path))
 }
 
-pub fn opened(py: Python<'_>, style: Style, opening: Call<broker_core::Broker<Async>>) -> Object {
+#[pyfunction]
+pub fn connect(
+    py: Python<'_>,
+    is_async: bool,
+    address: &str,
+    token: &str,
+    certificate: &str,
+    database: Text,
+    durability: Word<Durability>,
+    timeout: Option<Seconds>,
+) -> Object {
+    let options = given(timeout)
+        .into_iter()
+        .fold(Options::new().database(database).durability(durability.0), Options::owner_timeout);
+    opened(py, Style::of(is_async), broker_net::connect_async(address, token, certificate, &options))
+}
+
+fn opened(py: Python<'_>, style: Style, opening: Call<broker_core::Broker<Async>>) -> Object {
     style.start(py, async move { Ok(Broker { objects: Objects { inner: opening.await?, style }, failure: None }) })
 }
 

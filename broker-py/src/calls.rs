@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::net::TcpStream;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use broker_core::{Call, Result};
+use broker_core::{Call, Result, lock};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -161,19 +161,19 @@ impl Pending {
     /// With no signal, it has to be polled again at once.
     #[pyo3(signature = (signal=None, token=0))]
     fn poll(this: Bound<'_, Self>, signal: Option<&Signal>, token: usize) -> Object {
-        let taken = this.get().0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let taken = lock(&this.get().0).take();
         let mut poll = taken.ok_or_else(|| PyTypeError::new_err("the call has finished"))?;
         match poll(this.py(), signal.map(|signal| Arc::new(Token(signal.0.clone(), token)).into())) {
             Poll::Ready(result) => result,
             Poll::Pending => {
-                *this.get().0.lock().unwrap_or_else(PoisonError::into_inner) = Some(poll);
+                *lock(&this.get().0) = Some(poll);
                 Ok(this.into_any().unbind())
             }
         }
     }
 
     fn cancel(&self) {
-        let call = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let call = lock(&self.0).take();
         drop(call);
     }
 }
@@ -188,7 +188,7 @@ struct Token(Arc<Doorbell>, usize);
 
 impl Wake for Token {
     fn wake(self: Arc<Self>) {
-        let mut tokens = self.0.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tokens = lock(&self.0.tokens);
         tokens.push(self.1);
         if tokens.len() == 1 {
             let _ = (&self.0.socket).write(&[0]);
@@ -217,6 +217,6 @@ impl Signal {
     }
 
     fn take_tokens(&self) -> Vec<usize> {
-        std::mem::take(&mut self.0.tokens.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.0.tokens))
     }
 }

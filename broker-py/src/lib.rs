@@ -35,11 +35,11 @@ mod _native {
     #[pymodule_export]
     use crate::{
         activation::Activation,
-        broker::{Broker, open, open_for_testing, restore, salvage},
+        broker::{Broker, connect, open, open_for_testing, restore, salvage},
         calls::Signal,
         logging::stop_logging,
         message::Message,
-        network::{Transport, connect},
+        network::Transport,
         sql::Procedures,
         transaction::{Savepoint, Transaction},
     };

@@ -1,10 +1,8 @@
-//! Transports and remote brokers.
+//! A running transport.
 
-use broker_core::{Async, Durability, Options};
+use broker_core::Async;
 use pyo3::prelude::*;
 
-use crate::arguments::{Seconds, Text, Word, given};
-use crate::broker::opened;
 use crate::calls::{Style, stoppable};
 use crate::results::Object;
 
@@ -23,21 +21,4 @@ stoppable! {
     fn address(&self) -> Option<String> {
         self.0.address().map(|address| address.to_string())
     }
-}
-
-#[pyfunction]
-pub fn connect(
-    py: Python<'_>,
-    is_async: bool,
-    address: &str,
-    token: &str,
-    certificate: &str,
-    database: Text,
-    durability: Word<Durability>,
-    timeout: Option<Seconds>,
-) -> Object {
-    let options = given(timeout)
-        .into_iter()
-        .fold(Options::new().database(database).durability(durability.0), Options::owner_timeout);
-    opened(py, Style::of(is_async), broker_net::connect_async(address, token, certificate, &options))
 }

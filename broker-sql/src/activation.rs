@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use broker_core::{Async, Broker, Call, ErrorKind, Mode, Name, Result, View, unblock};
+use broker_core::{Async, Broker, ErrorKind, Mode, Name, Result, View, lock, unblock};
 
 use crate::failure::error;
 use crate::run::{Connection, Event, Interrupt, Watcher, spawn};
@@ -83,7 +83,7 @@ impl Reader {
             tx.cancel();
             match found {
                 Ok(_) => return self.update(|queue| queue.procedure.clone()),
-                Err(error) if error.reach == crate::failure::Reach::Connection => return None,
+                Err(error) if error.kind == ErrorKind::Closed => return None,
                 Err(_) => connection.sleep(STOP_CHECK_INTERVAL).ok()?,
             }
         }
@@ -158,7 +158,7 @@ impl Drop for Reader {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn thread_ended(&self) {
@@ -212,17 +212,19 @@ impl Shared {
         Ok(())
     }
 
-    fn follow_catalog(self: &Arc<Self>, mut version: u64) -> Result<()> {
-        loop {
-            let mut change = self.broker.catalog_change(Some(version));
-            version = loop {
-                match change.wait_for(STOP_CHECK_INTERVAL) {
-                    _ if self.is_stopping() => return Ok(()),
-                    Poll::Ready(version) => break version?,
-                    Poll::Pending => {}
-                }
-            };
-            self.refresh()?;
+    /// Until the procedures are stopped or the broker is closed. The store's owner may be away for a while.
+    fn follow_catalog(self: &Arc<Self>) {
+        let (mut change, mut has_failed) = (self.broker.catalog_change(None), false);
+        while !self.is_stopping() {
+            let Poll::Ready(version) = change.wait_for(STOP_CHECK_INTERVAL) else { continue };
+            let outcome = version.and_then(|version| self.refresh().map(|()| version));
+            match &outcome {
+                Err(error) if error.kind() == ErrorKind::Closed => return,
+                Err(error) if !has_failed => tracing::error!("activation procedures are held up: {error}"),
+                Err(_) => std::thread::sleep(STOP_CHECK_INTERVAL),
+                Ok(_) => {}
+            }
+            (has_failed, change) = (outcome.is_err(), self.broker.catalog_change(outcome.ok()));
         }
     }
 
@@ -290,16 +292,11 @@ impl<M: Mode> ActivateProcedures<M> for Broker<M> {
         let (interrupt, state, changed) = Default::default();
         let shared = Arc::new(Shared { broker: self.clone().into_mode(), interrupt, state, changed });
         M::run(unblock(move || {
-            let version = Call::wait(shared.broker.catalog_change(None))?;
             shared.refresh()?;
             shared.lock().threads += 1;
             let follower = shared.clone();
             spawn(move || {
-                if let Some(error) =
-                    follower.follow_catalog(version).err().filter(|error| error.kind() != ErrorKind::Closed)
-                {
-                    tracing::error!("activation procedures have stopped: {error}");
-                }
+                follower.follow_catalog();
                 follower.interrupt.raise();
                 follower.thread_ended();
             })?;

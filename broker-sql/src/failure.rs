@@ -41,7 +41,7 @@ pub struct SqlError {
     /// The procedure or trigger that it came from.
     pub procedure: Option<Name>,
     pub(crate) reach: Reach,
-    kind: ErrorKind,
+    pub(crate) kind: ErrorKind,
 }
 
 impl SqlError {

@@ -45,6 +45,7 @@ fn a_script_shares_its_callers_transaction_and_leaves_nothing_if_it_fails() {
     for failing in ["PRINT 1 / 0", "COMMIT", "ROLLBACK", "BEGIN TRAN", "PRINT CAST('x' AS int)"] {
         assert_eq!(tx.execute(format!("UPDATE t SET n = 2 {failing}")).unwrap_err().kind(), ErrorKind::Sql);
     }
+    tx.execute(":on error ignore\nUPDATE t SET n = 3 PRINT 1 / 0").unwrap_err();
     assert_eq!(one(&broker, "SELECT n FROM t"), 0.into());
     tx.commit().unwrap();
     assert_eq!(one(&broker, "SELECT n FROM t"), 1.into());
@@ -58,6 +59,18 @@ fn an_error_names_its_line_and_ends_the_script_with_its_transaction() {
     assert!(error.number() == Some(2627) && error.to_string().starts_with("line 4: "), "{error}");
     assert_eq!(broker.execute("BEGIN TRAN UPDATE t SET n = 5").unwrap_err().number(), Some(266));
     assert_eq!(one(&broker, "SELECT n FROM t"), 0.into());
+}
+
+#[test]
+fn a_parameter_that_is_no_number_is_refused() {
+    let broker = shop();
+    for value in [Value::Float(f64::NAN), Value::Float(f64::INFINITY), Value::Decimal("9".repeat(31).into())] {
+        assert_eq!(
+            broker.execute(Sql::new("DELETE t WHERE n = @n").bind("n", value)).unwrap_err().number(),
+            Some(8115)
+        );
+    }
+    assert_eq!(one(&broker, "SELECT COUNT(*) FROM t"), 1.into());
 }
 
 #[test]

@@ -37,15 +37,17 @@ public sealed partial class Broker
     });
 
     /// <inheritdoc cref="Run{T}"/>
-    public async Task<T> RunAsync<T>(Func<Transaction, Task<T>> work)
+    public async Task<T> RunAsync<T>(Func<Transaction, Task<T>> work, CancellationToken cancellationToken = default)
     {
         while (true)
         {
+            cancellationToken.ThrowIfCancellationRequested();
             using var tx = BeginTransaction();
             T result;
             try
             {
                 result = await work(tx);
+                cancellationToken.ThrowIfCancellationRequested();
             }
             catch (Exception failure)
             {
@@ -58,11 +60,11 @@ public sealed partial class Broker
     }
 
     /// <inheritdoc cref="Run{T}"/>
-    public Task RunAsync(Func<Transaction, Task> work) => RunAsync(async tx =>
+    public Task RunAsync(Func<Transaction, Task> work, CancellationToken cancellationToken = default) => RunAsync(async tx =>
     {
         await work(tx).ConfigureAwait(false);
         return true;
-    });
+    }, cancellationToken);
 
     /// <summary>The rows of a catalog view, such as "conversation_endpoints" or "transmission_queue".</summary>
     public IEnumerable<IReadOnlyDictionary<string, object?>> View(string name)

@@ -174,6 +174,17 @@ static class Promises
         Expect(all.Select(message => int.Parse(message.Text)).Order().SequenceEqual(Enumerable.Range(0, 500)));
     }
 
+    public static async Task WorkThatIsCancelledBeforeItsCommitLeavesNothing(Broker broker)
+    {
+        using var cancellation = new CancellationTokenSource();
+        await Throws<OperationCanceledException>(() => broker.RunAsync(async tx =>
+        {
+            await tx.PostAsync("Billing", "never");
+            cancellation.Cancel();
+        }, cancellation.Token));
+        Expect(broker.Peek("Billing").Count == 0);
+    }
+
     public static async Task ClosingEndsAWait(Broker broker)
     {
         using var tx = broker.BeginTransaction();

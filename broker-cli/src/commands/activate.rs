@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use broker_core::{Broker, HandlerFailure, Kind, Message, Transaction};
+use anyhow::{Result, bail, ensure};
+use broker_core::{Broker, DialogState, HandlerFailure, Message, Transaction};
 
+use super::messages::end_if_over;
 use crate::arguments::Activate;
 use crate::terminal::on_interrupt;
 
@@ -23,13 +24,14 @@ struct Activator {
 
 impl Activator {
     fn handle(&self, tx: &Transaction, message: &Message) -> Result<(), HandlerFailure> {
-        if let (Kind::EndDialog | Kind::Error, Some(dialog)) = (message.kind(), message.dialog()) {
-            message
-                .error()
-                .inspect(|error| tracing::warn!("dialog {dialog} failed with {}: {}", error.code, error.description));
-            return Ok(tx.end_conversation(dialog)?);
+        if end_if_over(tx, message)? {
+            return Ok(());
         }
-        let reply_to = message.dialog().filter(|_| self.arguments.reply);
+        let mut reply_to = message.dialog().filter(|_| self.arguments.reply);
+        // The asker may have ended its side.
+        if reply_to.map(|dialog| tx.dialog(dialog)).transpose()?.is_some_and(|it| it.state != DialogState::Conversing) {
+            reply_to = None;
+        }
         let started = Command::new(&self.arguments.program[0])
             .args(&self.arguments.program[1..])
             .env("DIALOGBROKER_MESSAGE_ID", message.id().to_string())
@@ -75,14 +77,16 @@ pub fn run(broker: &Broker, arguments: Activate) -> Result<bool> {
     let interrupts = on_interrupt(move || stopper.is_stopping.store(true, Ordering::SeqCst))?;
     let options = broker_core::Activate { max_readers: *readers, ..Default::default() };
     let activation = broker.activate(&**queue, options, move |tx, messages| handler.handle(tx, &messages[0]))?;
-    let is_empty = || broker.stats(&**queue).map(|stats| stats.ready + stats.in_flight + stats.delayed == 0);
+    let is_over = || broker.stats(&**queue).map(|it| !it.enabled || it.ready + it.in_flight + it.delayed == 0);
     while interrupts.recv_timeout(CHECK_INTERVAL).is_err()
         && activator.fault.get().is_none()
-        && !(is_empty()? && *until_empty)
+        && !(is_over()? && *until_empty)
     {}
     activation.stop()?;
     if let Some(error) = activator.fault.get() {
         bail!("cannot run {:?}: {error}", program[0]);
     }
-    Ok(!*until_empty || broker.stats(&**queue)?.quarantined == 0)
+    let stats = broker.stats(&**queue)?;
+    ensure!(stats.enabled || !*until_empty, "queue {queue:?} is disabled");
+    Ok(!*until_empty || stats.quarantined == 0)
 }

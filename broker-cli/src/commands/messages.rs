@@ -1,11 +1,12 @@
 //! `post` and `receive`.
 
+use std::collections::HashSet;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use broker_core::limits::MAX_BODY_BYTES;
-use broker_core::{Body, Broker, Message, Outgoing, row};
+use broker_core::{Body, Broker, Kind, Message, Outgoing, Transaction, row};
 
 use crate::arguments::{Post, Receive};
 use crate::output::{Format, message_row, say};
@@ -81,7 +82,7 @@ fn post_lines(
 
 fn print_raw(messages: &[Message]) -> Result<()> {
     let mut output = io::BufWriter::new(io::stdout().lock());
-    for message in messages.iter().filter(|message| message.kind() == broker_core::Kind::Application) {
+    for message in messages.iter().filter(|message| message.kind() == Kind::Application) {
         let text = message.text().ok();
         let bytes = text.as_deref().map_or(&**message.body(), str::as_bytes);
         if io::stdout().is_terminal() {
@@ -91,6 +92,15 @@ fn print_raw(messages: &[Message]) -> Result<()> {
         }
     }
     Ok(output.flush()?)
+}
+
+/// Ends a dialog that has ended or failed on the other side, as nobody else will. Returns whether this message said so.
+pub fn end_if_over(tx: &Transaction, message: &Message) -> broker_core::Result<bool> {
+    let (Kind::EndDialog | Kind::Error, Some(dialog)) = (message.kind(), message.dialog()) else { return Ok(false) };
+    message
+        .error()
+        .inspect(|error| tracing::warn!("dialog {dialog} failed with {}: {}", error.code, error.description));
+    tx.end_conversation(dialog).map(|()| true)
 }
 
 pub fn receive(broker: &Broker, arguments: Receive, format: Format) -> Result<()> {
@@ -114,6 +124,12 @@ pub fn receive(broker: &Broker, arguments: Receive, format: Format) -> Result<()
             format.print_rows(messages.iter().map(|it| message_row(it, format)))
         };
         printed.inspect_err(|_| tx.clone().cancel())?;
+        let mut ended = HashSet::new();
+        for message in &messages {
+            if !ended.contains(&message.dialog()) && end_if_over(&tx, message)? {
+                ended.insert(message.dialog());
+            }
+        }
         tx.commit().context("the last messages that were printed may be received again")?;
         left -= messages.len();
         if messages.len() < MESSAGES_PER_COMMIT {

@@ -15,10 +15,10 @@ use futures_util::future::{BoxFuture, Either, select};
 
 use super::link::Link;
 use super::{Async, Blocking, Broker, Mode, Transaction};
-use crate::host::{CLOSING_GRACE, block_on, block_until, lock, spawn, unblock};
+use crate::host::{CLOSING_GRACE, block_on, block_until, spawn, unblock};
 use crate::model::limits::{LOCK_TIMEOUT, MAX_READERS, check_duration};
 use crate::model::request::Step;
-use crate::model::{ErrorKind, Failure, Message, Name, Receive, Result, ensure, error, panic_text};
+use crate::model::{ErrorKind, Failure, Message, Name, Receive, Result, ensure, error, lock, panic_text};
 
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 /// A reader that has had nothing to do for this long goes away, unless it is the last one waiting.

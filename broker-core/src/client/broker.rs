@@ -237,7 +237,7 @@ impl<M: Mode> Broker<M> {
         let (link, is_in_handler) = (self.handle.link(), activation::is_in_handler());
         M::run(unblock(move || {
             activation::stop_all(&link, !is_in_handler);
-            let tasks = std::mem::take(&mut *crate::host::lock(&link.before_close));
+            let tasks = std::mem::take(&mut *lock(&link.before_close));
             tasks.into_iter().for_each(|task| task());
             link.close()
         }))

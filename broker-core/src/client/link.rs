@@ -8,9 +8,9 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 use tempfile::TempDir;
 
 use super::activation::Readers;
-use crate::host::{Clock, Fault, lock, unblock};
+use crate::host::{Clock, Fault, unblock};
 use crate::model::request::{Reply, Request};
-use crate::model::{Error, Result, ensure, error};
+use crate::model::{Error, Result, ensure, error, lock};
 use crate::platform::fork_generation;
 use crate::sharing::{Access, Connection, Place};
 

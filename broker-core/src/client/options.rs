@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::link::{Handle, Origin};
 use super::{Async, Blocking, Broker, Call};
 use crate::host::{Clock, Settings, unblock};
-use crate::model::{Durability, Error, Name, Result, Timestamp, Value, View, ensure, system};
+use crate::model::{Durability, Name, Result, Timestamp, View, ensure, system};
 use crate::sharing::{Access, Dial, Place};
 use crate::store::{self, Disk, RealDisk};
 
@@ -148,15 +148,9 @@ impl Options {
     /// A store, whatever its databases are called, and their names.
     pub(super) fn open_whole(path: &Path) -> Result<(Broker, Vec<Name>)> {
         let options = Options::new().create(false);
-        let open = || {
-            let origin = Origin { place: Place::Folder(Arc::new(options.find(path)?)), access: options.access.clone() };
-            let broker = Broker::<Blocking>::new(Handle::connect(origin, None)?, Name::default());
-            let rows = broker.view(View::Databases).all()?;
-            let names = rows
-                .iter()
-                .filter_map(|row| if let Some(Value::Text(name)) = row.get("name") { Some(name) } else { None });
-            Ok((broker, names.cloned().collect()))
-        };
-        open().map_err(|error: Error| error.about(format_args!("cannot open {path:?}")))
+        let origin = Origin { place: Place::Folder(Arc::new(options.find(path)?)), access: options.access };
+        let broker = Broker::<Blocking>::new(Handle::connect(origin, None)?, Name::default());
+        let names = broker.view(View::Databases).all()?.iter().map(|row| row.text("name").into()).collect();
+        Ok((broker, names))
     }
 }

@@ -4,6 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use tempfile::TempDir;
+
 use super::link::closed;
 use super::options::CHECKPOINT_BYTES;
 use super::{Broker, Mode, Options};
@@ -12,7 +14,7 @@ use crate::host::{Fault, unblock};
 use crate::model::request::Action;
 use crate::model::{BrokerOption, DatabaseSpec, Ddl, Definition, Name, Result, ensure, error};
 use crate::sharing::Connection;
-use crate::store::{self, Disk, RealDisk};
+use crate::store::{self, Disk, FolderLock, RealDisk};
 
 impl<M: Mode> Broker<M> {
     /// Copies the whole store, as of one moment, to a new store at `path`, while traffic goes on.
@@ -41,7 +43,7 @@ impl<M: Mode> Broker<M> {
         })
     }
 
-    /// Makes a new store at `path` from a backup, and applies `option` to each of its databases.
+    /// Makes a new store at `path` from a backup, and applies `option` to each of its databases. The backup is only read.
     ///
     /// Traffic with other stores is held until an option is set, here or later.
     /// Use [`BrokerOption::Enable`] if nothing was lost, [`BrokerOption::ErrorConversations`] after going back in
@@ -49,17 +51,7 @@ impl<M: Mode> Broker<M> {
     pub fn restore(backup: impl AsRef<Path>, path: impl AsRef<Path>, option: Option<BrokerOption>) -> M::Output<()> {
         let (backup, path) = (backup.as_ref().to_owned(), path.as_ref().to_owned());
         M::run(unblock(move || {
-            let (source, databases) = Options::open_whole(&backup)?;
-            // A copy must not be taken for the store that it was made from.
-            source.back_up_to(&path, option != Some(BrokerOption::New))?;
-            let (restored, _) = Options::open_whole(&path)?;
-            // One commit for them all, since the first lets the store's traffic flow.
-            let alter = |name: &Name| {
-                Ddl::Alter(Definition::Database(DatabaseSpec { broker: option, ..DatabaseSpec::new(name.clone()) }))
-            };
-            restored
-                .run(|tx| databases.iter().filter(|_| option.is_some()).try_for_each(|name| tx.define(alter(name))))?;
-            restored.close()
+            restore(&backup, &path, option).map_err(|error| error.about(format_args!("cannot restore {backup:?}")))
         }))
     }
 
@@ -75,12 +67,34 @@ impl<M: Mode> Broker<M> {
     }
 }
 
-fn salvage(from: &Path, to: &Path) -> Result<Vec<String>> {
-    let (damaged, target) = (RealDisk::find(from)?, RealDisk::create(to)?);
+/// The store to copy from, locked, the folder to copy it to, and a hidden one inside that to work in.
+fn prepare(from: &Path, to: &Path) -> Result<(RealDisk, FolderLock, RealDisk, TempDir)> {
+    let (source, target) = (RealDisk::find(from)?, RealDisk::create(to)?);
     ensure!(!store::inspect(&target)?, AlreadyExists, "there is a store at {to:?} already");
-    let _lock =
-        damaged.try_lock()?.ok_or_else(|| error!(InvalidArgument, "it is open: stop the programs that use it"))?;
-    let workspace = tempfile::Builder::new().prefix(".salvage-").tempdir_in(to)?;
+    let lock =
+        source.try_lock()?.ok_or_else(|| error!(InvalidArgument, "it is open: stop the programs that use it"))?;
+    Ok((source, lock, target, tempfile::Builder::new().prefix(".unfinished-").tempdir_in(to)?))
+}
+
+fn restore(from: &Path, to: &Path, option: Option<BrokerOption>) -> Result<()> {
+    let (backup, _lock, _, workspace) = prepare(from, to)?;
+    // Opening a store writes to it, and runs its timers.
+    let copy = RealDisk::create(&workspace.path().join("backup"))?;
+    copy.copy_store(&backup)?;
+    let (source, databases) = Options::open_whole(&copy.0)?;
+    // A copy must not be taken for the store that it was made from.
+    source.back_up_to(to, option != Some(BrokerOption::New))?;
+    let (restored, _) = Options::open_whole(to)?;
+    // One commit for them all, since the first lets the store's traffic flow.
+    let alter = |name: &Name| {
+        Ddl::Alter(Definition::Database(DatabaseSpec { broker: option, ..DatabaseSpec::new(name.clone()) }))
+    };
+    restored.run(|tx| databases.iter().filter(|_| option.is_some()).try_for_each(|name| tx.define(alter(name))))?;
+    restored.close()
+}
+
+fn salvage(from: &Path, to: &Path) -> Result<Vec<String>> {
+    let (damaged, _lock, target, workspace) = prepare(from, to)?;
     let folder = |name| RealDisk::create(&workspace.path().join(name));
 
     let mut losses = Vec::new();

@@ -8,10 +8,10 @@ use futures_util::lock::{Mutex, MutexGuard};
 
 use super::followers::{Address, Followers};
 use super::link::{Link, closed};
-use crate::host::{Fault, lock};
+use crate::host::Fault;
 use crate::model::limits::{RECEIPT_RETENTION, check_duration};
 use crate::model::request::{Action, Query, Reply, Request, Step};
-use crate::model::{Error, ErrorKind, Failure, Name, Post, Result, ensure, error};
+use crate::model::{Error, ErrorKind, Failure, Name, Post, Result, ensure, error, lock};
 use crate::sharing::Connection;
 
 const OPEN: u8 = 0;

@@ -3,9 +3,9 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::{Async, Broker, Call};
-use crate::model::Result;
 use crate::model::request::{Action, Step};
 use crate::model::transmission::*;
+use crate::model::{Result, lock};
 
 /// A store's side of a transport. Every answer waits until what it shows is on disk, whatever the broker's durability.
 #[derive(Clone)]
@@ -21,7 +21,7 @@ impl<M: super::Mode> Broker<M> {
 impl Transmitter {
     /// Has closing the broker stop the transport first, so that its port is free by the time that `close` returns.
     pub fn before_close(&self, stop: impl FnOnce() + Send + 'static) {
-        crate::host::lock(&self.0.handle.link().before_close).push(Box::new(stop));
+        lock(&self.0.handle.link().before_close).push(Box::new(stop));
     }
 
     fn ask<T: TryFrom<crate::model::request::Reply, Error = crate::Error> + 'static>(

@@ -6,9 +6,9 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use super::flushing::Progress;
-use super::{Clock, Host, Phase, State, lock};
+use super::{Clock, Host, Phase, State};
 use crate::engine::Engine;
-use crate::model::{Result, Timestamp};
+use crate::model::{Result, Timestamp, lock};
 use crate::store::{Checkpointed, Checkpointer};
 
 /// Leaves half of the 50 ms that delayed durability promises for the flush itself.

@@ -17,11 +17,11 @@ use std::time::{Duration, Instant, SystemTime};
 use uuid::Uuid;
 
 pub use patience::unblock;
-pub(crate) use patience::{Patience, block_on, block_until, lock, spawn};
+pub(crate) use patience::{Patience, block_on, block_until, spawn};
 pub(crate) use requests::Fault;
 
 use crate::engine::{Engine, HELD_BYTES, Session};
-use crate::model::{Error, ErrorKind, Result, Timestamp, contain_panic};
+use crate::model::{Error, ErrorKind, Result, Timestamp, contain_panic, lock};
 use crate::store::{self, Checkpointer, Disk, Lsn};
 
 /// How long a closing owner lets the transactions of other processes go on.

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::Instant;
@@ -93,9 +93,4 @@ pub async fn unblock<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send 
     let (sender, receiver) = futures_channel::oneshot::channel();
     spawn("task", move || drop(sender.send(contain_panic(ErrorKind::Internal, "the broker failed", work))))?;
     receiver.await.unwrap_or_else(|_| Err(error!(Internal, "a background task was lost")))
-}
-
-/// Every panic that could break what a mutex guards is caught before it unwinds through the guard.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

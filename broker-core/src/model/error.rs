@@ -1,3 +1,4 @@
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
@@ -136,6 +137,12 @@ pub(crate) use {ensure, error};
 pub fn contain_panic<T>(kind: ErrorKind, context: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
         .unwrap_or_else(|panic| Err(Error::new(kind, format!("{context}: {}", panic_text(&*panic)))))
+}
+
+/// Every panic that could break what a mutex guards is contained before it unwinds through the guard.
+#[doc(hidden)]
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) fn panic_text(panic: &(dyn std::any::Any + Send)) -> &str {

@@ -16,10 +16,10 @@ use uuid::Uuid;
 use super::watch::Watch;
 use super::wire::{self, FromOwner, Inbox, MAX_REQUEST_BYTES, Socket, ToOwner};
 use super::{Access, Pipe};
-use crate::host::{Fault, Patience, lock, spawn};
+use crate::host::{Fault, Patience, spawn};
 use crate::model::limits::check_bytes;
 use crate::model::request::{Action, Reply, Request};
-use crate::model::{Error, Result, ensure, error};
+use crate::model::{Error, Result, ensure, error, lock};
 use crate::platform;
 use crate::store::SOCKET;
 

@@ -9,8 +9,8 @@ use uuid::Uuid;
 use super::server::Server;
 use super::{Access, Connection, Pipe};
 use crate::engine::Session;
-use crate::host::{Host, lock};
-use crate::model::{Result, error};
+use crate::host::Host;
+use crate::model::{Result, error, lock};
 use crate::platform::fork_generation;
 use crate::store::{Disk, FolderLock};
 

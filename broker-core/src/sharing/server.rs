@@ -11,9 +11,9 @@ use super::task::Task;
 use super::watch::Watch;
 use super::wire::{self, FromOwner, Inbox, MAX_REQUEST_BYTES, Socket, ToOwner};
 use crate::engine::Session;
-use crate::host::{Fault, Host, lock, spawn};
+use crate::host::{Fault, Host, spawn};
 use crate::model::request::{Action, Request};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, lock};
 use crate::platform::{self, Listener, Private};
 use crate::store::SOCKET;
 

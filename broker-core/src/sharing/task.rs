@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Wake, Waker};
 
+use crate::model::lock;
 use futures_util::future::BoxFuture;
 
-use crate::host::{Patience, lock};
+use crate::host::Patience;
 
 thread_local! {
     /// `Some` while this thread polls a task. Those that it wakes meanwhile wait here, so no two are locked at once.

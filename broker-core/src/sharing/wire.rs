@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::Pipe;
-use crate::host::{lock, spawn};
+use crate::host::spawn;
 use crate::model::limits::MAX_TRANSACTION_BYTES;
 use crate::model::request::Reply;
-use crate::model::{Durability, Result};
+use crate::model::{Durability, Result, lock};
 
 pub(super) const MAGIC: &[u8; 12] = b"dialogbroker";
 /// Raised with any change to a request or reply.

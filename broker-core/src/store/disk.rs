@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::blocks::BLOCK_BYTES;
-use super::folder::IDENTITY_FILE;
+use super::folder::{IDENTITY_FILE, LASTING};
 use crate::model::{Error, Result, ensure, error};
 use crate::platform::{self, Private};
 
@@ -95,6 +95,14 @@ impl RealDisk {
         if from.try_exists()? {
             let copied = fs::copy(&from, &to).and_then(|_| File::options().write(true).open(&to)?.sync_all());
             copied.map_err(|error| Error::from(error).about("cannot copy the store's identity"))?;
+        }
+        Ok(())
+    }
+
+    /// Copies the files of a store that is not open, which need not be writable. The copy is not flushed.
+    pub fn copy_store(&self, from: &Self) -> Result<()> {
+        for name in from.names()?.iter().filter(|name| LASTING.contains(&name.as_str())) {
+            io::copy(&mut File::open(from.0.join(name))?, &mut &*platform::open_file(&self.0, name)?)?;
         }
         Ok(())
     }

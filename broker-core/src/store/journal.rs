@@ -3,13 +3,14 @@
 //! A record is a header and the puts and deletes of the commits that share one write.
 
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Buf;
 use smallvec::SmallVec;
 
 use super::blocks::Blocks;
 use super::{Disk, DiskFile, Lsn, folder};
+use crate::model::lock;
 
 /// Salt, first commit, last commit, last commit known to be flushed, length, checksum.
 const HEADER_BYTES: usize = 5 * 8 + 4;
@@ -99,7 +100,7 @@ impl Unwritten {
     /// `flushed` is the last commit known to be on disk. Each record vouches for it.
     pub fn write(&mut self, flushed: Lsn) -> io::Result<()> {
         let Writer { cached, direct, blocks } = &*self.writer;
-        let mut blocks = blocks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut blocks = lock(blocks);
         for record in &mut self.records {
             let (header, writes) = record.bytes.split_at_mut(HEADER_BYTES);
             let fields = [record.salt, record.first, record.last, flushed, writes.len() as u64];

@@ -6,12 +6,13 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use redb::BackendError;
 
 use super::DiskFile;
 use super::space::Space;
+use crate::model::lock;
 
 const PAGE: u64 = 4096;
 const SUM_BYTES: u64 = 4;
@@ -87,7 +88,7 @@ impl Pages {
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<u64, Sums>> {
-        self.sums.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.sums)
     }
 
     fn with_reserve(&self, write: impl Fn() -> io::Result<()>) -> io::Result<()> {

@@ -1,10 +1,10 @@
 //! Keeping enough of the disk back to drain a store once the disk is full.
 
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::{Disk, DiskFile};
-use crate::model::{Error, ErrorKind, Result, ensure};
+use crate::model::{Error, ErrorKind, Result, ensure, lock};
 
 const MIN_RESERVE_BYTES: u64 = 2 << 20;
 const MAX_RESERVE_BYTES: u64 = 32 << 20;
@@ -34,7 +34,7 @@ impl Space {
 
     /// Refuses a commit that adds data unless the reserve is whole and the coming checkpoints fit beside it.
     pub fn admit(&self, size: u64, unsaved: u64, journal_capacity: u64) -> Result<()> {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = lock(&self.state);
         if let Some(left) = state.allowance.checked_sub(size) {
             state.allowance = left;
             return Ok(());
@@ -69,7 +69,7 @@ impl Space {
 
     /// The bytes that there are to fall back on.
     pub fn reserved(&self) -> u64 {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).reserved
+        lock(&self.state).reserved
     }
 
     /// Gives up the reserve if `error` says that the disk is full. Returns whether the write is worth another try.
@@ -77,7 +77,7 @@ impl Space {
         if Error::from(io::Error::from(error.kind())).kind() != ErrorKind::Limit {
             return false;
         }
-        *self.state.lock().unwrap_or_else(PoisonError::into_inner) = State::default();
+        *lock(&self.state) = State::default();
         self.reserve.resize(0).is_ok()
     }
 }

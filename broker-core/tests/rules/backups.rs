@@ -41,6 +41,11 @@ fn restoring_keeps_fails_or_erases_dialogs_as_chosen_and_leaves_the_backup_alone
     shop.order(&["kept"]);
     let path = |name: &str| shop.folder.path().join(name);
     shop.backup(path("backup")).unwrap();
+    let contents = || {
+        let files = std::fs::read_dir(path("backup")).unwrap().map(|entry| entry.unwrap().path());
+        files.map(|file| (std::fs::read(&file).unwrap(), file)).collect::<std::collections::BTreeSet<_>>()
+    };
+    let before = contents();
     let choices = [
         (Some(BrokerOption::New), &[][..], false),
         (Some(BrokerOption::ErrorConversations), &["<error>", "kept"], true),
@@ -55,5 +60,7 @@ fn restoring_keeps_fails_or_erases_dialogs_as_chosen_and_leaves_the_backup_alone
         let id = restored.view(View::Databases).all().unwrap()[0].get("service_broker_guid").cloned();
         assert_eq!(id == shop.column(View::Databases, "service_broker_guid").pop(), keeps_id);
     }
+    assert!(contents() == before);
+    fails(Broker::<Blocking>::restore(path("store"), path("new"), None), ErrorKind::InvalidArgument, None);
     fails(Broker::<Blocking>::restore(path("missing"), path("new"), None), ErrorKind::NotFound, None);
 }

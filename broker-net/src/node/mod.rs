@@ -147,9 +147,9 @@ impl Node {
     }
 
     fn read_catalog(&mut self) -> Result<()> {
+        let peers = self.broker.view(View::Peers).all()?;
         self.trusted.clear();
-        for row in self.broker.view(View::Peers) {
-            let row = row?;
+        for row in peers {
             let certificate = Certificate::from_pem(row.text("certificate"));
             self.trusted
                 .extend(certificate.map(|certificate| (certificate.store(), (row.text("name").into(), certificate))));

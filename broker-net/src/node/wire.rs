@@ -1,8 +1,8 @@
 //! What crosses a link.
 
+use broker_core::Bytes;
 use broker_core::limits::MAX_BODY_BYTES;
 use broker_core::transmission::{Frame, StoreId, Target};
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 /// An ordinary frame fits in one piece, and so does a NATS message.

@@ -15,7 +15,7 @@ static PLACEHOLDER: LazyLock<Regex> =
 
 functions! {
     "like" (2..=3) => |_, it| Value::Bit(like(it, true)?.is_match(&it[0].text()?.to_lowercase()));
-    "len" (1..=1) => |_, it| Value::number(it[0].text()?.trim_end_matches(' ').chars().count());
+    "len" (1..=1) => |_, it| Value::number(length(&it[0], true)?);
     "datalength" (1..=1) => |_, it| Value::number(it[0].clone().fitted_bytes(Length::Max, None)?.bytes.len());
     "upper" (1..=1) => |_, it| like_first(it, it[0].text()?.to_uppercase());
     "lower" (1..=1) => |_, it| like_first(it, it[0].text()?.to_lowercase());
@@ -26,7 +26,7 @@ functions! {
     "left" (2..=2) => |_, it| substring(&it[0], 1, it[1].integer()?)?;
     "right" (2..=2) => |_, it| {
         let count = it[1].integer()?;
-        substring(&it[0], (it[0].text()?.chars().count() as i64 + 1).saturating_sub(count), count)?
+        substring(&it[0], (length(&it[0], false)? as i64 + 1).saturating_sub(count), count)?
     };
     "substring" (3..=3) => |_, it| substring(&it[0], it[1].integer()?, it[2].integer()?)?;
     "stuff" (4..=4) or NULL => |_, it| stuff(it)?;
@@ -97,6 +97,14 @@ fn joined(values: &[Value], separator: &str) -> Result<Value> {
     let texts = values.iter().filter(|value| !value.is_null()).map(Value::text).collect::<Result<Vec<_>>>()?;
     check_size(texts.iter().map(|text| text.len() + separator.len()).sum())?;
     Ok(Value::Text(texts.join(separator).into(), values.iter().any(|value| matches!(value, Value::Text(_, true)))))
+}
+
+/// In bytes or characters, as [`substring`] counts. With `trims`, spaces at the end are left out.
+fn length(value: &Value, trims: bool) -> Result<usize> {
+    Ok(match value {
+        Value::Bytes(body) => body.bytes.iter().rev().skip_while(|&&byte| trims && byte == b' ').count(),
+        _ => value.text()?.chars().rev().skip_while(|&char| trims && char == ' ').count(),
+    })
 }
 
 fn substring(value: &Value, start: i64, length: i64) -> Result<Value> {

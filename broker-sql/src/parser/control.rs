@@ -13,19 +13,18 @@ use crate::values::{Type, Value};
 /// Options that a script may set to anything, since they change nothing here.
 const IGNORED_OPTIONS: &[&str] = &[
     "NOCOUNT",
-    "ANSI_NULLS",
     "ANSI_PADDING",
     "ANSI_WARNINGS",
     "ANSI_NULL_DFLT_ON",
     "ARITHABORT",
-    "CONCAT_NULL_YIELDS_NULL",
     "QUOTED_IDENTIFIER",
     "NUMERIC_ROUNDABORT",
     "DEADLOCK_PRIORITY",
     "TEXTSIZE",
-    "LANGUAGE",
     "STATISTICS",
 ];
+/// Options that are always on here, and would change results if they were off.
+const FIXED_OPTIONS: [&str; 2] = ["ANSI_NULLS", "CONCAT_NULL_YIELDS_NULL"];
 const CURSOR_OPTIONS: &[&str] = &[
     "LOCAL",
     "GLOBAL",
@@ -219,10 +218,22 @@ impl Parser<'_> {
                 "REPEATABLE READ",
                 "SERIALIZABLE",
             ])?;
+            ensure!(level != "SNAPSHOT", 40517, "SNAPSHOT isolation is not supported");
             return Ok(Action::SetOption(
                 "LOCKING_READS".into(),
                 Value::Bit(["REPEATABLE READ", "SERIALIZABLE"].contains(&level)),
             ));
+        }
+        if self.eat("LANGUAGE") {
+            self.next += 1;
+            let language = self.token(self.next - 1).to_string();
+            let is_english = ["us_english", "english"]
+                .contains(&language.trim_start_matches('N').trim_matches(['\'', '[', ']']).to_lowercase().as_str());
+            return if is_english {
+                Ok(Action::Nothing)
+            } else {
+                Err(unsupported(format_args!("SET LANGUAGE {language}")))
+            };
         }
         let options = self.list(|this| Ok(Name::from(this.name()?.to_uppercase())))?;
         if options == ["IDENTITY_INSERT"] {
@@ -237,7 +248,11 @@ impl Parser<'_> {
             }
             None => self.skip_statement().map(|()| Value::Null)?,
         };
-        match options.into_iter().find(|option| !IGNORED_OPTIONS.contains(&&**option)) {
+        let is_fixed = |option: &Name| FIXED_OPTIONS.contains(&&**option);
+        if let Some(option) = options.iter().find(|option| is_fixed(option) && !matches!(value, Value::Bit(true))) {
+            return Err(unsupported(format_args!("SET {option} OFF")));
+        }
+        match options.into_iter().find(|option| !IGNORED_OPTIONS.contains(&&**option) && !is_fixed(option)) {
             None => Ok(Action::Nothing),
             Some(option) if ["XACT_ABORT", "LOCK_TIMEOUT", "IDENTITY_INSERT", "NOEXEC"].contains(&&*option) => {
                 Ok(Action::SetOption(option, value))

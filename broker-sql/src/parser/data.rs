@@ -2,8 +2,8 @@
 
 use broker_core::Name;
 
-use super::Parser;
 use super::queries::words;
+use super::{Parser, check_collation};
 use crate::failure::{Result, ensure, error, unsupported};
 use crate::syntax::*;
 use crate::values::Type;
@@ -86,11 +86,7 @@ impl Parser<'_> {
                 self.storage()?;
             }
             (nullable @ ("NULL" | "NOT NULL"), Some(column)) => column.is_nullable = nullable == "NULL",
-            ("COLLATE", Some(_)) => ensure!(
-                !self.name()?.to_uppercase().contains("_CS"),
-                40517,
-                "a collation that minds case is not supported"
-            ),
+            ("COLLATE", Some(_)) => check_collation(&self.name()?)?,
             ("DEFAULT", Some(column)) => {
                 let is_call = !self.is("(") && self.is_at(self.next + 1, "(");
                 let end = self.find_end(|index| index > self.next + usize::from(self.is("-")))?;
@@ -137,9 +133,7 @@ impl Parser<'_> {
         let prefix =
             if self.is("FROM") { words("SELECT NULL") } else { [words("SELECT NULL FROM"), target.clone()].concat() };
         let mut rows = Select { items, top, ..Self::only_select(self.query_after(&prefix, false)?)? };
-        let is_named = |source: &Source| matches!(&source.origin, Origin::Named { name, .. } if folded(&name.name) == folded(&table.name));
-        let by_alias = rows.from.iter().position(|source| folded(&source.alias) == folded(&table.name));
-        let target = by_alias.or_else(|| rows.from.iter().position(is_named)).unwrap_or_else(|| {
+        let target = find_target(&rows.from, &table)?.unwrap_or_else(|| {
             let (alias, origin) = (table.unqualified().into(), Origin::Named { name: table.clone(), locks: false });
             let (columns, on, is_lateral, keeps_left, keeps_right) = Default::default();
             rows.from.push(Source { origin, alias, columns, on, is_lateral, keeps_left, keeps_right });
@@ -152,6 +146,8 @@ impl Parser<'_> {
         let target = self.object_name()?;
         self.expect("=")?;
         let (name, value) = self.expression().and_then(|value| self.assignment(target.unqualified(), value))?;
+        let is_chained = matches!(value, Expr::Apply(Operation::Compare(_), _));
+        ensure!(!is_chained, 40517, "SET {name} = column = value is not supported");
         Ok(if name.starts_with('@') { Item::Assign(self.slot(&name)?, value) } else { Item::Column(name, value) })
     }
 
@@ -169,4 +165,22 @@ impl Parser<'_> {
         };
         Ok(Change::InsertValues { table, columns, rows })
     }
+}
+
+/// The source that UPDATE or DELETE changes, if it is in the FROM clause.
+fn find_target(from: &[Source], table: &ObjectName) -> Result<Option<usize>> {
+    let is_called = |index: &usize, name: &str| folded(&from[*index].alias) == folded(name);
+    if let Some(index) = (0..from.len()).find(|index| table.database.is_none() && is_called(index, &table.name)) {
+        return Ok(Some(index));
+    }
+    let named = |index: usize| match &from[index].origin {
+        Origin::Named { name, .. } if folded(&name.name) == folded(&table.name) => Some(name),
+        _ => None,
+    };
+    let database = |name: &ObjectName| name.database.as_deref().map(folded);
+    let same: Vec<_> = (0..from.len()).filter(|&index| named(index).map(database) == Some(database(table))).collect();
+    let found = same.iter().copied().find(|index| same.len() == 1 || is_called(index, table.unqualified()));
+    let is_clear = found.is_some() || (0..from.len()).all(|index| named(index).is_none());
+    ensure!(is_clear, 8154, "the table {} is ambiguous: name it by its alias", table.name);
+    Ok(found)
 }

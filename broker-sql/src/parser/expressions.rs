@@ -5,6 +5,7 @@ use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, Functio
 use sqlparser::tokenizer::Token;
 
 use super::Parser;
+use super::check_collation;
 use super::tokens::COMPOUND;
 use crate::failure::{Result, ensure, error, unsupported};
 use crate::functions::Function;
@@ -177,11 +178,8 @@ impl Parser<'_> {
             }
             From::CompoundFieldAccess { root, access_chain } => self.chain(root, access_chain),
             From::Nested(inner) | From::UnaryOp { op: UnaryOperator::Plus, expr: inner } => self.convert(inner),
-            From::Collate { expr, collation }
-                if collation.to_string().to_uppercase().contains("_CI")
-                    || collation.to_string().eq_ignore_ascii_case("database_default") =>
-            {
-                self.convert(expr)
+            From::Collate { expr, collation } => {
+                check_collation(&collation.to_string()).and_then(|()| self.convert(expr))
             }
             From::UnaryOp { op: UnaryOperator::Not, expr } => self.apply(Operation::Not, [&**expr]),
             From::UnaryOp { op: UnaryOperator::Minus, expr } => Ok(Expr::Apply(

@@ -117,3 +117,10 @@ pub fn shape(text: &str) -> Result<Shape> {
 pub fn object_name(text: &str) -> ObjectName {
     Parser::run(text, 1, Parser::object_name).unwrap_or_else(|_| ObjectName { database: None, name: text.into() })
 }
+
+/// Text always compares without case here.
+fn check_collation(name: &str) -> Result<()> {
+    let is_alike = name.to_uppercase().contains("_CI") || name.eq_ignore_ascii_case("database_default");
+    ensure!(is_alike, 40517, "the collation {name} minds case, which is not supported");
+    Ok(())
+}

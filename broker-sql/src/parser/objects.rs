@@ -4,6 +4,7 @@ use broker_core::ObjectKind;
 use sqlparser::tokenizer::Token;
 
 use super::Parser;
+use super::check_collation;
 use super::expressions::literal;
 use crate::failure::{Result, ensure, unsupported};
 use crate::syntax::*;
@@ -57,7 +58,7 @@ impl Parser<'_> {
         if self.eat_any(IGNORED).is_some() {
             self.eat("IF EXISTS");
             self.skip_statement()?;
-            if word == "ALTER" && self.eat("DROP") {
+            if word == "ALTER" && self.eat_any(&["DROP MEMBER", "DROP CREDENTIAL", "DROP ENCRYPTION"]).is_some() {
                 self.skip_statement()?;
             }
             return Ok(None);
@@ -214,6 +215,8 @@ impl Parser<'_> {
                 settings.push(("HONOR_BROKER_PRIORITY", literal(self.expect_any(&["ON", "OFF"])?)));
             } else if let Some(option) = self.eat_any(&["READ_ONLY", "OFFLINE", "FOR ATTACH", "AS SNAPSHOT"]) {
                 return Err(unsupported(format_args!("the database option {option}")));
+            } else if self.eat("COLLATE") {
+                check_collation(&self.name()?)?;
             } else if self.is("(") {
                 self.skip_group()?;
             } else if !self.eat("WITH ROLLBACK") {

@@ -1,6 +1,7 @@
 //! Evaluating expressions and queries.
 
 mod for_xml;
+mod queues;
 mod select;
 mod sources;
 mod system_views;
@@ -9,7 +10,8 @@ use std::collections::HashSet;
 
 use broker_core::Name;
 
-pub use sources::{KEY_COLUMN, QUEUE_IDS};
+pub use queues::QUEUE_IDS;
+pub use sources::KEY_COLUMN;
 
 use crate::failure::{Result, ensure, error};
 use crate::run::Connection;
@@ -39,6 +41,10 @@ impl Column {
     fn is_hidden(&self) -> bool {
         self.key.starts_with('\0')
     }
+}
+
+fn columns<'a>(alias: &Name, names: impl IntoIterator<Item = &'a str>) -> Vec<Column> {
+    names.into_iter().map(|name| Column::new(alias, &name.into())).collect()
 }
 
 #[derive(Clone, Default)]

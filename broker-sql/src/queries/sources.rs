@@ -1,40 +1,13 @@
-//! The FROM and WHERE clauses: reading tables, queues and views, and joining them.
+//! The FROM and WHERE clauses: reading each source, and joining them.
 
-use std::collections::HashMap;
-
-use broker_core::{Body, ErrorKind, Message, Name, Status, Timestamp};
-
-use super::{ANY_COLUMN, Column, Relation, Row, Scope, position};
-use crate::failure::{Result, ensure, error};
+use super::{Column, Relation, Row, Scope, columns, position};
+use crate::failure::{Result, ensure};
 use crate::run::{Connection, Table};
 use crate::syntax::*;
-use crate::values::{Comparison, TimeType, Type, Value};
+use crate::values::{Comparison, Type, Value};
 
 /// Holds the key of each row of the table that a statement changes.
 pub const KEY_COLUMN: &str = "\0key";
-/// The columns of a queue that take a look at the catalog.
-pub const QUEUE_IDS: [&str; 4] = ["service_id", "service_contract_id", "message_type_id", "validation"];
-const QUEUE_COLUMNS: [&str; 15] = [
-    "status",
-    "priority",
-    "queuing_order",
-    "conversation_group_id",
-    "conversation_handle",
-    "message_sequence_number",
-    "service_name",
-    "service_id",
-    "service_contract_name",
-    "service_contract_id",
-    "message_type_name",
-    "message_type_id",
-    "validation",
-    "message_body",
-    "message_enqueue_time",
-];
-
-fn columns<'a>(alias: &Name, names: impl IntoIterator<Item = &'a str>) -> Vec<Column> {
-    names.into_iter().map(|name| Column::new(alias, &name.into())).collect()
-}
 
 /// The pairs that a condition needs to be equal, each both ways round.
 fn equalities<'a>(condition: &'a Expr, found: &mut Vec<(&'a ColumnName, &'a Expr)>) {
@@ -47,6 +20,15 @@ fn equalities<'a>(condition: &'a Expr, found: &mut Vec<(&'a ColumnName, &'a Expr
         }
         _ => {}
     }
+}
+
+/// The places of those among them that are both in `columns`.
+fn equal_columns(condition: &Expr, columns: &[Column]) -> Vec<(usize, usize)> {
+    let (mut pairs, place) = (Vec::new(), |name: &ColumnName| position(columns, name).ok().flatten());
+    equalities(condition, &mut pairs);
+    let places =
+        |(name, other): (_, &Expr)| if let Expr::Column(other) = other { place(name).zip(place(other)) } else { None };
+    pairs.into_iter().filter_map(places).filter(|(one, other)| one < other).collect()
 }
 
 /// What each column of the primary key must equal, if the conditions say so in terms of what is already known.
@@ -108,7 +90,7 @@ impl Connection {
             if let Some((table, _, key)) = &mut reading.table {
                 *key = lookup(table, &reading.columns, &conditions, &known, &select.from[index + 1..]);
             }
-            relation = self.join(relation, source, reading, outer)?;
+            relation = self.join(relation, source, reading, filter, outer)?;
         }
         if let Some(filter) = &select.filter {
             outer.with(&relation.columns, &[]).check(filter)?;
@@ -211,8 +193,15 @@ impl Connection {
         Ok(Some(Table::row_key(&values)))
     }
 
-    fn join(&mut self, left: Relation, source: &Source, mut reading: Reading, outer: &Scope) -> Result<Relation> {
-        let (mut joined, mut matched) = (Relation::default(), Vec::new());
+    fn join(
+        &mut self,
+        left: Relation,
+        source: &Source,
+        mut reading: Reading,
+        filter: Option<&Expr>,
+        outer: &Scope,
+    ) -> Result<Relation> {
+        let (mut joined, mut matched, mut pairs) = (Relation::default(), Vec::new(), Vec::new());
         let header = |reading: &Reading| [&left.columns[..], &reading.columns].concat();
         if source.keeps_right {
             self.candidates(source, &mut reading, outer)?;
@@ -222,6 +211,10 @@ impl Connection {
             let mut few = self.candidates(source, &mut reading, &outer.with(&left.columns, row))?;
             if joined.columns.len() != left.columns.len() + reading.columns.len() {
                 joined.columns = header(&reading);
+                pairs = filter
+                    .filter(|_| !source.keeps_left)
+                    .map(|it| equal_columns(it, &joined.columns))
+                    .unwrap_or_default();
             }
             if left.columns.is_empty() && source.on.is_none() && number == left.rows.len() && !source.keeps_left {
                 joined.rows.extend(few.take().or(reading.rows.take()).into_iter().flatten());
@@ -230,6 +223,13 @@ impl Connection {
             let before = joined.rows.len();
             for (index, right) in few.as_ref().or(reading.rows.as_ref()).into_iter().flatten().enumerate() {
                 self.check_interrupt()?;
+                // Rows that WHERE will refuse go now, or `FROM a, b` would hold every pair.
+                let cell = |index: usize| row.get(index).unwrap_or_else(|| &right[index - row.len()]);
+                let differ =
+                    |&(one, other)| Comparison::EQUAL.apply(cell(one), cell(other)).is_ok_and(|it| !it.is_true());
+                if pairs.iter().any(differ) {
+                    continue;
+                }
                 let both = [&row[..], right].concat();
                 if source.on.as_ref().map_or(Ok(true), |on| self.holds(on, &outer.with(&joined.columns, &both)))? {
                     joined.rows.push(both);
@@ -245,86 +245,6 @@ impl Connection {
         joined.rows.extend(unmatched.map(|(right, _)| [vec![Value::Null; left.columns.len()], right].concat()));
         source.on.iter().try_for_each(|on| outer.with(&joined.columns, &[]).check(on))?;
         Ok(joined)
-    }
-
-    fn queue_or_view(&mut self, name: &ObjectName) -> Result<Relation> {
-        let (missing, database) =
-            (|| error!(208, "there is no table, queue or view {}", name.name), name.database.as_ref());
-        if let Some(view) = folded(&name.name).strip_prefix("sys.") {
-            let rows = self.system_view(database, view)?.ok_or_else(missing)?;
-            let names = rows.first().map_or(vec![ANY_COLUMN], |row| row.0.iter().map(|cell| &*cell.0).collect());
-            let columns = columns(&Name::default(), names);
-            return Ok(Relation {
-                columns,
-                rows: rows.into_iter().map(|row| row.0.into_iter().map(|cell| viewed(cell.1)).collect()).collect(),
-            });
-        }
-        let peeking = self.tx(database).peek(name.name.clone(), usize::MAX, true);
-        let mut messages = self.wait_unless(peeking, ErrorKind::NotFound)?.ok_or_else(missing)?;
-        messages.sort_by_key(Message::queuing_order);
-        self.queue_rows(name, &messages, true)
-    }
-
-    /// Messages in the columns of a queue. The ids are NULL unless they are wanted.
-    pub(crate) fn queue_rows(&mut self, queue: &ObjectName, messages: &[Message], wants_ids: bool) -> Result<Relation> {
-        let mut catalog = HashMap::new();
-        for view in ["services", "service_contracts", "service_message_types"]
-            .into_iter()
-            .filter(|_| wants_ids && !messages.is_empty())
-        {
-            for row in self.system_view(queue.database.as_ref(), view)?.unwrap_or_default() {
-                let name = Value::from(row.0[0].1.clone()).text()?;
-                catalog.extend(row.0.into_iter().filter_map(|(column, value)| {
-                    Some(((*QUEUE_IDS.iter().find(|id| **id == column)?, name.to_string()), Value::from(value)))
-                }));
-            }
-        }
-        let id = |index: usize, name: Option<&str>| {
-            Value::from(
-                name.filter(|_| wants_ids).and_then(|name| catalog.get(&(QUEUE_IDS[index], name.into())).cloned()),
-            )
-        };
-        let row = |message: &Message| {
-            let body = Body { bytes: message.body().clone(), encoding: message.encoding() };
-            vec![
-                Value::Int(match message.status() {
-                    Status::Received => 0,
-                    Status::Ready => 1,
-                    Status::Sent => 3,
-                    Status::Delayed | Status::Quarantined | Status::Dead => 2,
-                }),
-                Value::Int(message.priority().into()),
-                Value::BigInt(message.queuing_order() as i64),
-                Value::Guid(message.group()),
-                message.dialog().map(Value::Guid).into(),
-                Value::BigInt(message.sequence()),
-                Value::national(message.service()),
-                id(0, Some(message.service())),
-                message.contract().map(Value::national).into(),
-                id(1, message.contract()),
-                Value::national(message.message_type()),
-                id(2, Some(message.message_type())),
-                id(3, Some(message.message_type())),
-                (!body.bytes.is_empty()).then_some(Value::Bytes(body)).into(),
-                viewed(message.enqueued_at().into()),
-            ]
-        };
-        let table = Name::from(queue.unqualified());
-        let template = Column::new(&table, &Name::default());
-        let columns =
-            QUEUE_COLUMNS.map(Name::new_static).map(|name| Column { key: name.clone(), name, ..template.clone() });
-        Ok(Relation { columns: columns.into(), rows: messages.iter().map(row).collect() })
-    }
-}
-
-/// The views have datetime for times, and NULL for an empty body.
-fn viewed(value: broker_core::Value) -> Value {
-    match value {
-        broker_core::Value::Time(Timestamp(micros)) => {
-            TimeType::DateTime.fit(micros.saturating_mul(10)).unwrap_or_default()
-        }
-        broker_core::Value::Bytes(bytes) if bytes.is_empty() => Value::Null,
-        other => other.into(),
     }
 }
 

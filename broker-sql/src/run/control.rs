@@ -60,7 +60,8 @@ impl Connection {
 
     /// Runs a statement that has no others inside it. Outside a transaction it commits by itself.
     pub(super) fn atomically<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let outcome = work(self);
+        // Nobody is left to take what an interrupted statement has received.
+        let outcome = work(self).and_then(|value| self.check_interrupt().map(|()| value));
         let value = self.settle(outcome)?;
         self.last_error = 0;
         Ok(value)

@@ -122,6 +122,8 @@ pub struct Connection {
     listener: Box<dyn FnMut(Event)>,
     pub(crate) watcher: Option<Rc<dyn Watcher>>,
     pub(crate) interrupt: Interrupt,
+    /// Whether the calling program, and whether the script, wants the first error to end it.
+    caller_stops_on_error: bool,
     stops_on_error: bool,
     script_variables: HashMap<String, String>,
 
@@ -159,6 +161,7 @@ impl Connection {
             listener: Box::new(listener),
             watcher: None,
             interrupt: Interrupt::default(),
+            caller_stops_on_error: false,
             stops_on_error: false,
             script_variables: HashMap::new(),
             frame: Frame::default(),
@@ -180,7 +183,7 @@ impl Connection {
 
     /// Has the first uncaught error end a script. Otherwise it goes on as it would in SQL Server.
     pub fn stop_on_error(&mut self) {
-        self.stops_on_error = true;
+        self.caller_stops_on_error = true;
     }
 
     /// Does what `:setvar` does.
@@ -242,8 +245,8 @@ impl Connection {
         self.check_interrupt()?;
         self.batches += 1;
         self.frame = Frame { last_identity: self.frame.last_identity, ..Frame::of(body) };
-        for (variable, (_, value)) in self.frame.variables.iter_mut().zip(parameters) {
-            variable.1 = value.clone().into();
+        for (variable, (name, value)) in self.frame.variables.iter_mut().zip(parameters) {
+            variable.1 = Value::of_parameter(name, value)?;
         }
         self.block(&body.statements).map(drop).or_else(|error| self.survive(error))?;
         self.end_batch().or_else(|error| self.survive(error))
@@ -251,7 +254,7 @@ impl Connection {
 
     /// Reports an error and goes on, if the script may.
     fn survive(&mut self, error: Box<SqlError>) -> Result<()> {
-        if self.stops_on_error || error.reach == Reach::Connection {
+        if self.caller_stops_on_error || self.stops_on_error || error.reach == Reach::Connection {
             return Err(error);
         }
         (self.listener)(Event::Error(*error));

@@ -72,6 +72,16 @@ impl Value {
         }
     }
 
+    pub fn of_parameter(name: &str, given: &broker_core::Value) -> Result<Self> {
+        let value = Self::from(given.clone());
+        let fits = match given {
+            broker_core::Value::Float(number) => number.is_finite(),
+            broker_core::Value::Decimal(_) => !value.is_null(),
+            _ => true,
+        };
+        fits.then_some(value).ok_or_else(|| error!(8115, "the parameter {name} is no number that T-SQL can hold"))
+    }
+
     /// Text as an error shows it.
     pub fn quoted(&self) -> String {
         format!("{:.100}", format!("{:?}", self.text().unwrap_or_default()))
@@ -92,7 +102,7 @@ impl From<broker_core::Value> for Value {
             Host::Bool(flag) => Self::Bit(flag),
             Host::Int(number) => Self::number(number),
             Host::Float(number) => Self::Float(number),
-            Host::Decimal(digits) => digits.parse().map_or(Self::national(digits), Self::Decimal),
+            Host::Decimal(digits) => digits.parse().ok().map(Self::Decimal).into(),
             Host::Text(text) => Self::national(text),
             Host::Bytes(bytes) => Self::Bytes(bytes.into()),
             Host::Uuid(id) => Self::Guid(id),

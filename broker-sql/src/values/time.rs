@@ -62,20 +62,26 @@ pub fn to_days(ticks: i64) -> f64 {
     ticks.saturating_sub(BASE) as f64 / DAY as f64
 }
 
+fn parse_date(text: &str, style: Option<i64>) -> Option<Date> {
+    let text = text.trim().replace(['/', '.'], "-").replace(',', "").replace("  ", " ");
+    let mut digits = text.split(|it: char| !it.is_ascii_digit()).map(str::len);
+    let has_century = digits.clone().any(|run| run == 4 || run == 8);
+    let formats: &[&str] = match (digits.next(), style.map(|style| style % 100)) {
+        _ if text.is_empty() => return Some(civil(BASE).date()),
+        (Some(6), _) => &["%y%m%d"],
+        (Some(4..), _) => &["%Y-%m-%d", "%Y%m%d"],
+        (Some(2), Some(2 | 11)) if !has_century => &["%Y-%m-%d"],
+        (_, Some(3..=5)) => &["%d-%m-%Y", "%b %d %Y", "%B %d %Y", "%d %b %Y"],
+        _ => &["%m-%d-%Y", "%b %d %Y", "%B %d %Y", "%d %b %Y"],
+    };
+    let date = formats.iter().find_map(|format| Date::strptime(format, &text).ok())?;
+    // As in SQL Server, a year of two digits is from 1950 to 2049.
+    if has_century { Some(date) } else { date.with().year(1950 + (date.year() + 50) % 100).build().ok() }
+}
+
 pub fn parse(text: &str, style: Option<i64>) -> Result<i64> {
     let text = text.trim();
-    let is_day_first = matches!(style.map(|style| style % 100), Some(3..=5));
-    let separated = if is_day_first { "%d-%m-%Y" } else { "%m-%d-%Y" };
-    let read_date = |text: &str| {
-        let text = text.trim().replace(['/', '.'], "-").replace(',', "").replace("  ", " ");
-        let is_year_first = text.get(..4).is_some_and(|start| start.bytes().all(|byte| byte.is_ascii_digit()));
-        let formats =
-            if is_year_first { &["%Y-%m-%d", "%Y%m%d"][..] } else { &[separated, "%b %d %Y", "%B %d %Y", "%d %b %Y"] };
-        formats
-            .iter()
-            .find_map(|format| Date::strptime(format, &text).ok())
-            .or(text.is_empty().then(|| civil(BASE).date()))
-    };
+    let read_date = |text: &str| parse_date(text, style);
     let read_time = |text: &str| {
         let formats = ["%H:%M:%S%.f", "%H:%M", "%H:%M:%S:%f", "%I:%M:%S%.f%p", "%I:%M%p"];
         formats.iter().find_map(|format| Time::strptime(format, text.trim_end_matches('Z').replace(' ', "")).ok())

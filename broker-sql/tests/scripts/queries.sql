@@ -9,6 +9,8 @@ select count(*), count(distinct name), avg(id), string_agg(name, '+') from @peop
 select count(*) from @people p full join @teams t on t.id = p.team --> 5
 select t.title from @people p right join @teams t on t.id = p.team where p.id is null --> grey
 select p.name from @people p, @teams t where t.id = p.team and t.title like '[a-c]l_e%' --> ADA
+select count(*) from @people a, @people b, @teams t where a.team = b.team and b.name = a.name and t.id = a.team --> 3
+select count(*) from @teams t left join @people p on p.name = 'Bo' where p.team = t.id --> 1
 select top 1 name from @people where team not in (select id from @teams where id > 1) order by 1 desc --> Bo
 select name from @people p where not exists (select * from @teams where id = p.team) --> cy
 select t.title, x.name from @teams t outer apply (select top (1) name from @people where team = t.id order by id desc) x where t.id between 2 and 3

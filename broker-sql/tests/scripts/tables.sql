@@ -21,3 +21,16 @@ INSERT Log VALUES ('kept'); PRINT @@IDENTITY; --> 2
 SET IDENTITY_INSERT Log ON; INSERT Log (Id) VALUES (10); SET IDENTITY_INSERT Log OFF;
 INSERT Log VALUES ('next'); PRINT SCOPE_IDENTITY(); --> 11
 TRUNCATE TABLE Log; INSERT Log VALUES ('anew'); SELECT * FROM Log; --> 1 | anew
+CREATE DATABASE archive;
+GO
+CREATE TABLE archive.dbo.Log (Id int PRIMARY KEY); INSERT archive.dbo.Log VALUES (1), (2);
+DELETE archive.dbo.Log FROM Log AS live JOIN archive.dbo.Log AS old ON old.Id = live.Id;
+SELECT (SELECT COUNT(*) FROM Log), (SELECT COUNT(*) FROM archive.dbo.Log); --> 1 | 1
+GO
+DELETE main.dbo.Log FROM Log WHERE Id = 7; --> error 8154
+GO
+DECLARE @last varchar(10); UPDATE Log SET @last = Note = 'again'; --> error 40517
+GO
+ALTER AUTHORIZATION ON DATABASE::archive TO sa
+DROP TABLE Log
+SELECT * FROM Log --> error 208

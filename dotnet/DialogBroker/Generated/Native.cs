@@ -315,6 +315,8 @@ internal static unsafe partial class Native
     [DllImport("dialogbroker")] internal static extern nint dialogbroker_call_new(delegate* unmanaged<void*, Status, void> @completion, void* @context);
     [DllImport("dialogbroker")] internal static extern void dialogbroker_call_cancel(nint @call);
     [DllImport("dialogbroker")] internal static extern void dialogbroker_call_free(nint @call);
+    [DllImport("dialogbroker")] internal static extern byte* dialogbroker_id_format(Id @id, byte* @text);
+    [DllImport("dialogbroker")] internal static extern Status dialogbroker_id_parse(byte* @text, Id* @out);
     [DllImport("dialogbroker")] internal static extern void dialogbroker_set_logger(delegate* unmanaged<void*, int, byte*, void> @logger, void* @context);
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_connect(byte* @address, byte* @token, byte* @certificate, Options* @options, nint* @out, nint @call);
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_identity(BrokerHandle @broker, nint* @out, nint @call);
@@ -357,8 +359,6 @@ internal static unsafe partial class Native
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_drop_event_notification(BrokerHandle @broker, byte* @name, nint @call);
     [DllImport("dialogbroker")] internal static extern Slice dialogbroker_buffer_get(nint @buffer);
     [DllImport("dialogbroker")] internal static extern void dialogbroker_buffer_free(nint @buffer);
-    [DllImport("dialogbroker")] internal static extern byte* dialogbroker_id_format(Id @id, byte* @text);
-    [DllImport("dialogbroker")] internal static extern Status dialogbroker_id_parse(byte* @text, Id* @out);
     [DllImport("dialogbroker")] internal static extern nuint dialogbroker_rows_count(nint @rows);
     [DllImport("dialogbroker")] internal static extern byte* dialogbroker_rows_column(nint @rows, nuint @column);
     [DllImport("dialogbroker")] internal static extern Value* dialogbroker_rows_at(nint @rows, nuint @row, nuint @column);

@@ -11,6 +11,8 @@ use crate::model::ids::{self, Role};
 use crate::model::{Body, Content, Result, Timestamp};
 use crate::store::Key;
 
+const EXPIRY_WARNING: &str = "dead letters have reached the end of their retention, and are destroyed";
+
 impl Change<'_> {
     pub fn set_timer(&mut self, handle: Uuid, due: Option<Timestamp>) -> Result<()> {
         let mut lane = self.open_dialog(handle)?;
@@ -60,6 +62,9 @@ impl Change<'_> {
         }
         self.store.delete(deadline);
         if row.starts_with(&Space::DeadLetter.key()) {
+            if !self.effects.warnings.iter().any(|warning| warning == EXPIRY_WARNING) {
+                self.effects.warnings.push(EXPIRY_WARNING.into());
+            }
             return self.destroy_dead_letter(row);
         }
         // The other rows that expire start with their time, which may have been put off.
