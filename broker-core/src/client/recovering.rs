@@ -104,5 +104,6 @@ fn salvage(from: &Path, to: &Path) -> Result<Vec<String>> {
     let (mut rebuilt, mut checkpointer) = store::open(Arc::new(folder("rebuilt")?), 0, CHECKPOINT_BYTES)?;
     engine::rebuild(&remains.rows, &mut rebuilt, &mut checkpointer, SystemTime::now().into(), &mut losses)?;
     engine::check(rebuilt.rows())?;
-    store::back_up(rebuilt.rows(), &engine::held_key(), &target, || target.copy_identity(from)).map(|()| losses)
+    store::back_up(rebuilt.rows(), rebuilt.lsn(), &engine::held_key(), &target, || target.copy_identity(from))
+        .map(|()| losses)
 }

@@ -12,7 +12,7 @@ use crate::engine::{self, Answer, Session, Stall, TxId};
 use crate::model::limits::check_duration;
 use crate::model::request::{Action, Reply, Request};
 use crate::model::{Durability, Error, Result, error};
-use crate::store::{self, Disk, Layers};
+use crate::store::{self, Disk, Layers, Lsn};
 
 /// Why a request has no reply.
 #[derive(Debug)]
@@ -160,19 +160,19 @@ impl Host {
             check_duration("a step of the clock", duration)?;
             clock.fetch_add(duration.as_micros() as i64, Ordering::Relaxed);
             poll_fn(|cx| self.poll_caught_up(cx.waker())).await?;
-            return self.durable_state(|_| ()).await.map(Reply::Done);
+            return self.durable_state(|_| ()).await.map(|_| Reply::DONE);
         }
-        let rows = self.durable_state(Layers::clone).await?;
+        let (rows, lsn) = self.durable_state(Layers::clone).await?;
         let Action::Backup { to, with_identity } = action else {
             return Ok(unblock(move || engine::check(&rows).map(Reply::Checked)).await?);
         };
         let (to, identity_from) = (to.clone(), self.folder.clone().filter(|_| *with_identity));
-        Ok(unblock(move || back_up(&rows, &to, identity_from.as_deref()).map(Reply::Done)).await?)
+        Ok(unblock(move || back_up(&rows, lsn, &to, identity_from.as_deref()).map(Reply::Done)).await?)
     }
 
     pub async fn back_up_on(&self, disk: Arc<dyn Disk>) -> Result<(), Fault> {
-        let rows = self.durable_state(Layers::clone).await?;
-        Ok(unblock(move || store::back_up(&rows, &engine::held_key(), &*disk, || Ok(()))).await?)
+        let (rows, lsn) = self.durable_state(Layers::clone).await?;
+        Ok(unblock(move || store::back_up(&rows, lsn, &engine::held_key(), &*disk, || Ok(()))).await?)
     }
 
     fn poll_caught_up(&self, waker: &Waker) -> Poll<Result<()>> {
@@ -187,11 +187,14 @@ impl Host {
         }
     }
 
-    /// Something read from the store, once every commit that it shows is on disk.
-    async fn durable_state<T>(&self, read: impl FnOnce(&Layers) -> T) -> Result<T, Fault> {
+    /// Something read from the store, and the latest commit that it shows, once that is on disk.
+    async fn durable_state<T>(&self, read: impl FnOnce(&Layers) -> T) -> Result<(T, Lsn), Fault> {
         let current = self.lock().running().map(|engine| (read(engine.store.rows()), engine.store.lsn()));
         let (value, lsn) = current.ok_or(Fault::Lost)?;
-        poll_fn(|cx| self.poll_durable(lsn, Durability::Full, cx.waker())).await.then_some(value).ok_or(Fault::Lost)
+        poll_fn(|cx| self.poll_durable(lsn, Durability::Full, cx.waker()))
+            .await
+            .then_some((value, lsn))
+            .ok_or(Fault::Lost)
     }
 }
 
@@ -202,10 +205,10 @@ impl State {
     }
 }
 
-fn back_up(rows: &Layers, path: &Path, identity_from: Option<&Path>) -> Result<()> {
+fn back_up(rows: &Layers, lsn: Lsn, path: &Path, identity_from: Option<&Path>) -> Result<()> {
     let made = store::RealDisk::create(path).and_then(|disk| {
         let _lock = disk.try_lock()?.ok_or_else(|| error!(AlreadyExists, "there is a store in use there"))?;
-        store::back_up(rows, &engine::held_key(), &disk, || {
+        store::back_up(rows, lsn, &engine::held_key(), &disk, || {
             identity_from.map_or(Ok(()), |from| disk.copy_identity(from))
         })
     });

@@ -45,10 +45,11 @@ fn copy(rows: &Layers, to: &mut Base, mark: Mark, keep_going: impl Fn() -> bool)
     to.commit(mark, |writer| rows.scan_all(|key, value| writer.write(key, Some(&value)).map(|()| keep_going())))
 }
 
-/// Makes a new store on `disk` that holds `rows`, and an empty row that marks it as a backup. It comes to be only
-/// with whatever `complete` adds to its folder.
+/// Makes a new store on `disk` that holds `rows` as of commit `lsn`, and an empty row that marks it as a backup. It
+/// comes to be only with whatever `complete` adds to its folder.
 pub(crate) fn back_up(
     rows: &Layers,
+    lsn: Lsn,
     marker: &Key,
     disk: &dyn Disk,
     complete: impl FnOnce() -> Result<()>,
@@ -56,7 +57,7 @@ pub(crate) fn back_up(
     ensure!(!folder::inspect(disk)?, AlreadyExists, "there is a store there already");
     let mut rows = rows.clone();
     rows.active.write(marker, Some(Default::default()), true, 0);
-    folder::create(disk, |base, mark| copy(&rows, base, mark, || true).and_then(|_| complete()))
+    folder::create(disk, |base, mark| copy(&rows, base, Mark { lsn, ..mark }, || true).and_then(|_| complete()))
 }
 
 impl Checkpointer {

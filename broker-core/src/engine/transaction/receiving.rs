@@ -234,7 +234,7 @@ impl<'a> Stepper<'a> {
             let span = Span { from, to: reader.cursor, bytes: (batch.bytes - bytes_before) as u64, has_blobs };
             let count = span.count();
             if count > 0 {
-                // A backup keeps the commit numbers of the store that it was taken from.
+                // A stored number must not make it wait for a commit that has not happened.
                 self.shows = self.shows.max(reader.lsn.min(self.engine.store.lsn()));
                 self.tx.intend(Intent::Take { lane: lane.id, part, span }, 0)?;
                 self.tx.edit_lane(lane.id).cursors[part] = Some(reader.cursor);
