@@ -72,7 +72,8 @@ impl Change<'_> {
             count += 1;
         }
         if count > 0 {
-            self.recount(
+            self.effects.recount(
+                self.tallies,
                 Tally::of_database(label.database),
                 Tally::default(),
                 Tally { dead_letters: count, ..Tally::default() },
@@ -88,7 +89,8 @@ impl Change<'_> {
         let (letter, record) = DeadLetter::decode(&row)?;
         self.store.delete(keys::deadline(letter.expires, &key));
         self.store.delete(key);
-        self.recount(
+        self.effects.recount(
+            self.tallies,
             Tally::of_database(letter.database),
             Tally { dead_letters: 1, ..Tally::default() },
             Tally::default(),

@@ -43,10 +43,8 @@ const BUDGET: i64 = 2048;
 /// A lane that is being changed. It has to be saved or removed.
 pub(super) struct Open {
     lane: Arc<Lane>,
-    /// Its index rows in the store, if it is there.
-    stored: Option<Footprint>,
-    /// Its shares of the tallies.
-    counted: [Tally; 2],
+    /// Its index in the workspace.
+    place: usize,
     removed: bool,
     /// Whether it has been given something to receive.
     arrived: bool,
@@ -93,6 +91,19 @@ pub(super) struct Effects {
     pub warnings: Vec<String>,
 }
 
+impl Effects {
+    /// Swaps `part` of a tally for `with`.
+    #[inline]
+    fn recount(&mut self, committed: &HashMap<Id, Tally>, id: Id, part: Tally, with: Tally) {
+        let index = self.tallies.binary_search_by_key(&id, |changed| changed.0).unwrap_or_else(|index| {
+            self.tallies.insert(index, (id, committed.get(&id).copied().unwrap_or_default()));
+            index
+        });
+        let tally = &mut self.tallies[index].1;
+        *tally = tally.replace(part, with);
+    }
+}
+
 pub(super) struct Change<'a> {
     pub store: &'a mut Store,
     pub catalog: Arc<Catalog>,
@@ -125,13 +136,16 @@ impl<'a> Change<'a> {
     }
 
     pub fn open(&mut self, id: Uuid) -> Result<Option<Open>> {
-        if let Some(saved) = self.space.saved.get_mut(&id).filter(|saved| saved.is_some()) {
-            return Ok(saved.take_if(|saved| !saved.removed));
+        let entry = self.space.places.entry(id);
+        let index = entry.index();
+        let place = entry.or_default();
+        if place.saved.is_some() {
+            return Ok(place.saved.take_if(|saved| !saved.removed));
         }
         let load = || Lane::shared(self.store.rows(), id);
         Ok(self.space.recent.take(id).map_or_else(load, Ok)?.map(|lane| {
-            let (stored, counted) = (Some(footprint(&lane)), lane.shares().map(|share| share.1));
-            Open { lane, stored, counted, removed: false, arrived: false }
+            (place.stored, place.counted) = (Some(footprint(&lane)), lane.shares().map(|share| share.1));
+            Open { lane, place: index, removed: false, arrived: false }
         }))
     }
 
@@ -139,22 +153,28 @@ impl<'a> Change<'a> {
     pub fn create(&mut self, lane: impl Into<Arc<Lane>>) -> Open {
         let lane = lane.into();
         self.space.recent.take(lane.id);
-        let stored = self.space.saved.get_mut(&lane.id).and_then(|removed| removed.take()?.stored);
-        Open { lane, stored, counted: Default::default(), removed: false, arrived: false }
+        let entry = self.space.places.entry(lane.id);
+        let index = entry.index();
+        let place = entry.or_default();
+        // One that this change has removed is still in the store.
+        if place.saved.take().is_none() {
+            (place.stored, place.counted) = Default::default();
+        }
+        Open { lane, place: index, removed: false, arrived: false }
     }
 
     /// A lane of posts lasts only as long as it has any.
     pub fn save(&mut self, mut lane: Open) {
         lane.removed |= lane.endpoint.is_none() && lane.fifos().all(Fifo::is_empty);
-        let Open { lane: shared, counted, removed, .. } = &mut lane;
-        for ((id, share), counted) in shared.shares().iter().zip(counted) {
-            let share = if *removed { &Tally::default() } else { share };
+        let place = &mut self.space.places[lane.place];
+        for ((id, share), counted) in lane.shares().iter().zip(&mut place.counted) {
+            let share = if lane.removed { &Tally::default() } else { share };
             if share != counted {
-                self.recount(*id, *counted, *share);
-                *counted = *share;
+                self.effects.recount(self.tallies, *id, std::mem::replace(counted, *share), *share);
             }
         }
-        self.space.saved.insert(lane.id, Some(lane));
+        self.space.unwritten.push(lane.place);
+        place.saved = Some(lane);
     }
 
     /// Removes a lane and destroys whatever is still in it.
@@ -172,10 +192,13 @@ impl<'a> Change<'a> {
 
     /// Writes the saved lanes and brings their index rows up to date.
     pub fn flush(&mut self) {
-        let mut saved = std::mem::take(&mut self.space.saved);
-        self.effects.lanes.reserve(saved.len());
-        self.effects.ready.reserve(saved.len());
-        for Open { lane, stored, removed, arrived, .. } in saved.drain(..).filter_map(|(_, lane)| lane) {
+        let mut unwritten = std::mem::take(&mut self.space.unwritten);
+        self.effects.lanes.reserve(unwritten.len());
+        self.effects.ready.reserve(unwritten.len());
+        for index in unwritten.drain(..) {
+            let place = &mut self.space.places[index];
+            let Some(Open { lane, removed, arrived, .. }) = place.saved.take() else { continue };
+            let stored = place.stored.take();
             match (removed, stored.is_some()) {
                 (true, true) => self.store.delete(keys::lane(lane.id)),
                 (true, false) => continue,
@@ -195,7 +218,7 @@ impl<'a> Change<'a> {
             }
             self.effects.lanes.push((lane.id, (!removed).then_some(lane)));
         }
-        self.space.saved = saved;
+        self.space.unwritten = unwritten;
     }
 
     fn reindex(&mut self, lane: &Lane, old: &[Pointer], new: &[Pointer]) {
@@ -233,15 +256,6 @@ impl<'a> Change<'a> {
         }
         if self.counters != counters_before {
             self.store.put(Space::Counters.key(), self.space.chunks.encode(&self.counters));
-        }
-    }
-
-    #[inline]
-    fn recount(&mut self, id: Id, part: Tally, with: Tally) {
-        let tally = self.tally(id).replace(part, with);
-        match self.effects.tallies.binary_search_by_key(&id, |changed| changed.0) {
-            Ok(index) => self.effects.tallies[index].1 = tally,
-            Err(index) => self.effects.tallies.insert(index, (id, tally)),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The memory that one change after another works in, so that a batch of many lanes allocates little for each.
+//! The memory that one change after another works in, so that a batch of many lanes allocates and moves little.
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -6,22 +6,38 @@ use uuid::Uuid;
 
 use super::Open;
 use crate::engine::chunks::Chunks;
+use crate::engine::footprint::Footprint;
+use crate::engine::lane::Tally;
 use crate::engine::recent::Recent;
 
 /// What a larger change needed is given back.
 const KEPT_LANES: usize = 512;
 
+/// What a change knows about a lane that it has opened.
+#[derive(Default)]
+pub(super) struct Place {
+    /// The lane, from when it is saved until it is written or opened again.
+    pub saved: Option<Open>,
+    /// Its index rows in the store, if it is there.
+    pub stored: Option<Footprint>,
+    /// Its shares of the tallies.
+    pub counted: [Tally; 2],
+}
+
 #[derive(Default)]
 pub(in crate::engine) struct Workspace {
     pub recent: Recent,
-    /// The lanes that a change has saved, with a gap for each that is open again. Each is written once, at the end.
-    pub(super) saved: IndexMap<Uuid, Option<Open>, RandomState>,
+    pub(super) places: IndexMap<Uuid, Place, RandomState>,
+    /// The places that have been saved to. Each lane is written once, however often it changes.
+    pub(super) unwritten: Vec<usize>,
     pub(super) chunks: Chunks,
 }
 
 impl Workspace {
     pub(super) fn clear(&mut self) {
-        self.saved.clear();
-        self.saved.shrink_to(KEPT_LANES);
+        self.places.clear();
+        self.places.shrink_to(KEPT_LANES);
+        self.unwritten.clear();
+        self.unwritten.shrink_to(KEPT_LANES);
     }
 }
