@@ -115,6 +115,13 @@ def test_a_dialog_that_its_asker_has_ended_is_handled_and_leaves_nothing(broker,
     assert broker.check().endpoints == 0
 
 
+def test_the_messages_that_an_error_overtakes_are_still_received(broker, command):
+    dialog = order(broker, "one", "two")
+    broker.run(lambda tx: tx.end_conversation(dialog, error=(7, "never mind")))
+    assert [command("receive", "Billing", "--raw") for _ in range(3)][1:] == ["one\n", "two\n"]
+    assert (broker.check().endpoints, broker.dead_letters()) == (0, [])
+
+
 def test_activating_until_empty_ends_when_the_queue_is_disabled(broker, command):
     broker.alter_queue("Billing", poison="disable", max_attempts=1)
     order(broker, "bad")

@@ -15,7 +15,7 @@ use futures_util::future::{AbortHandle, Abortable};
 use crate::identity::{Identity, random_bytes};
 use crate::links::{Links, spawn};
 use crate::node::{Event, Node, Order};
-use crate::tls::{self};
+use crate::tls;
 
 /// How many pieces may wait for the node.
 const BACKLOG: usize = 64;

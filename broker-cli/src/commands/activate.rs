@@ -7,9 +7,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use broker_core::{Broker, DialogState, HandlerFailure, Message, Transaction};
+use broker_core::{Broker, ErrorKind, HandlerFailure, Kind, Message, Transaction};
 
-use super::messages::end_if_over;
+use super::messages::{end_if_over, warn_of_error};
 use crate::arguments::Activate;
 use crate::terminal::on_interrupt;
 
@@ -24,14 +24,15 @@ struct Activator {
 
 impl Activator {
     fn handle(&self, tx: &Transaction, message: &Message) -> Result<(), HandlerFailure> {
-        if end_if_over(tx, message)? {
-            return Ok(());
+        warn_of_error(message);
+        if matches!(message.kind(), Kind::Application | Kind::Timer) {
+            self.run_program(tx, message)?;
         }
-        let mut reply_to = message.dialog().filter(|_| self.arguments.reply);
-        // The asker may have ended its side.
-        if reply_to.map(|dialog| tx.dialog(dialog)).transpose()?.is_some_and(|it| it.state != DialogState::Conversing) {
-            reply_to = None;
-        }
+        Ok(end_if_over(tx, &self.arguments.queue, message)?)
+    }
+
+    fn run_program(&self, tx: &Transaction, message: &Message) -> Result<(), HandlerFailure> {
+        let reply_to = message.dialog().filter(|_| self.arguments.reply);
         let started = Command::new(&self.arguments.program[0])
             .args(&self.arguments.program[1..])
             .env("DIALOGBROKER_MESSAGE_ID", message.id().to_string())
@@ -66,7 +67,11 @@ impl Activator {
                 format!("the program ended with {}", output.status).into()
             });
         }
-        Ok(reply_to.map_or(Ok(()), |dialog| tx.send(dialog, output.stdout))?)
+        match reply_to.map_or(Ok(()), |dialog| tx.send(dialog, &output.stdout)) {
+            // The asker has not waited, which is no reason to run the program again.
+            Err(error) if error.kind() == ErrorKind::DialogState => Ok(std::io::stdout().write_all(&output.stdout)?),
+            sent => Ok(sent?),
+        }
     }
 }
 

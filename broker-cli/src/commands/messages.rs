@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use broker_core::limits::MAX_BODY_BYTES;
-use broker_core::{Body, Broker, Kind, Message, Outgoing, Transaction, row};
+use broker_core::{Body, Broker, DialogState, Kind, Message, Outgoing, Transaction, row};
 
 use crate::arguments::{Post, Receive};
 use crate::output::{Format, message_row, say};
@@ -81,6 +81,7 @@ fn post_lines(
 }
 
 fn print_raw(messages: &[Message]) -> Result<()> {
+    messages.iter().for_each(warn_of_error);
     let mut output = io::BufWriter::new(io::stdout().lock());
     for message in messages.iter().filter(|message| message.kind() == Kind::Application) {
         let text = message.text().ok();
@@ -94,13 +95,24 @@ fn print_raw(messages: &[Message]) -> Result<()> {
     Ok(output.flush()?)
 }
 
-/// Ends a dialog that has ended or failed on the other side, as nobody else will. Returns whether this message said so.
-pub fn end_if_over(tx: &Transaction, message: &Message) -> broker_core::Result<bool> {
-    let (Kind::EndDialog | Kind::Error, Some(dialog)) = (message.kind(), message.dialog()) else { return Ok(false) };
-    message
-        .error()
-        .inspect(|error| tracing::warn!("dialog {dialog} failed with {}: {}", error.code, error.description));
-    tx.end_conversation(dialog).map(|()| true)
+/// Ends the dialog of a message, as nobody else will, if it is over and has nothing more to receive.
+pub fn end_if_over(tx: &Transaction, queue: &str, message: &Message) -> broker_core::Result<()> {
+    let Some(dialog) = message.dialog() else { return Ok(()) };
+    let mut is_over = message.kind() == Kind::EndDialog;
+    // An Error overtakes the messages before it.
+    if !is_over && tx.dialog(dialog)?.state == DialogState::Error {
+        let savepoint = tx.savepoint()?;
+        is_over = tx.receive(queue, broker_core::Receive::one().dialog(dialog))?.is_empty();
+        tx.rollback_to(savepoint)?;
+    }
+    if is_over { tx.end_conversation(dialog) } else { Ok(()) }
+}
+
+/// For where only bodies are shown.
+pub fn warn_of_error(message: &Message) {
+    if let (Some(error), Some(dialog)) = (message.error(), message.dialog()) {
+        tracing::warn!("dialog {dialog} failed with {}: {}", error.code, error.description);
+    }
 }
 
 pub fn receive(broker: &Broker, arguments: Receive, format: Format) -> Result<()> {
@@ -124,12 +136,9 @@ pub fn receive(broker: &Broker, arguments: Receive, format: Format) -> Result<()
             format.print_rows(messages.iter().map(|it| message_row(it, format)))
         };
         printed.inspect_err(|_| tx.clone().cancel())?;
-        let mut ended = HashSet::new();
-        for message in &messages {
-            if !ended.contains(&message.dialog()) && end_if_over(&tx, message)? {
-                ended.insert(message.dialog());
-            }
-        }
+        let mut dialogs = HashSet::new();
+        let mut last_of_each = messages.iter().rev().filter(|message| dialogs.insert(message.dialog()));
+        last_of_each.try_for_each(|message| end_if_over(&tx, &arguments.queue, message))?;
         tx.commit().context("the last messages that were printed may be received again")?;
         left -= messages.len();
         if messages.len() < MESSAGES_PER_COMMIT {

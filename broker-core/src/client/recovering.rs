@@ -16,6 +16,8 @@ use crate::model::{BrokerOption, DatabaseSpec, Ddl, Definition, Name, Result, en
 use crate::sharing::Connection;
 use crate::store::{self, Disk, FolderLock, RealDisk};
 
+const WORKSPACE: &str = ".unfinished";
+
 impl<M: Mode> Broker<M> {
     /// Copies the whole store, as of one moment, to a new store at `path`, while traffic goes on.
     pub fn backup(&self, path: impl AsRef<Path>) -> M::Output<()> {
@@ -67,23 +69,46 @@ impl<M: Mode> Broker<M> {
     }
 }
 
-/// The store to copy from, locked, the folder to copy it to, and a hidden one inside that to work in.
-fn prepare(from: &Path, to: &Path) -> Result<(RealDisk, FolderLock, RealDisk, TempDir)> {
-    let (source, target) = (RealDisk::find(from)?, RealDisk::create(to)?);
-    ensure!(!store::inspect(&target)?, AlreadyExists, "there is a store at {to:?} already");
-    let lock =
-        source.try_lock()?.ok_or_else(|| error!(InvalidArgument, "it is open: stop the programs that use it"))?;
-    Ok((source, lock, target, tempfile::Builder::new().prefix(".unfinished-").tempdir_in(to)?))
+/// A store that is being copied to a new one.
+struct Copying {
+    source: RealDisk,
+    target: RealDisk,
+    /// Hidden inside the target.
+    workspace: TempDir,
+    _locks: [FolderLock; 2],
+}
+
+impl Copying {
+    fn start(from: &Path, to: &Path) -> Result<Self> {
+        let (source, target) = (RealDisk::find(from)?, RealDisk::create(to)?);
+        let place = RealDisk(target.0.join(WORKSPACE));
+        let lock_place = || place.try_lock()?.ok_or_else(|| error!(AlreadyExists, "a store is being made at {to:?}"));
+        // An attempt that was killed has left a whole copy there.
+        if place.0.exists() {
+            let _lock = lock_place()?;
+            std::fs::remove_dir_all(&place.0)?;
+        }
+        ensure!(!store::inspect(&target)?, AlreadyExists, "there is a store at {to:?} already");
+        let is_open = || error!(InvalidArgument, "it is open: stop the programs that use it");
+        let source_lock = source.try_lock_shared()?.ok_or_else(is_open)?;
+        let workspace = tempfile::Builder::new().prefix(WORKSPACE).rand_bytes(0).tempdir_in(&target.0)?;
+        Ok(Self { _locks: [source_lock, lock_place()?], source, target, workspace })
+    }
+
+    fn folder(&self, name: &str) -> Result<RealDisk> {
+        RealDisk::create(&self.workspace.path().join(name))
+    }
 }
 
 fn restore(from: &Path, to: &Path, option: Option<BrokerOption>) -> Result<()> {
-    let (backup, _lock, _, workspace) = prepare(from, to)?;
+    let copying = Copying::start(from, to)?;
     // Opening a store writes to it, and runs its timers.
-    let copy = RealDisk::create(&workspace.path().join("backup"))?;
-    copy.copy_store(&backup)?;
+    let copy = copying.folder("backup")?;
+    copy.copy_store(&copying.source)?;
     let (source, databases) = Options::open_whole(&copy.0)?;
     // A copy must not be taken for the store that it was made from.
     source.back_up_to(to, option != Some(BrokerOption::New))?;
+    drop((source, copying));
     let (restored, _) = Options::open_whole(to)?;
     // One commit for them all, since the first lets the store's traffic flow.
     let alter = |name: &Name| {
@@ -94,16 +119,15 @@ fn restore(from: &Path, to: &Path, option: Option<BrokerOption>) -> Result<()> {
 }
 
 fn salvage(from: &Path, to: &Path) -> Result<Vec<String>> {
-    let (damaged, _lock, target, workspace) = prepare(from, to)?;
-    let folder = |name| RealDisk::create(&workspace.path().join(name));
-
+    let copying = Copying::start(from, to)?;
     let mut losses = Vec::new();
-    let (remains, gaps) = store::gather(&damaged, &folder("remains")?, &mut losses)?;
+    let (remains, gaps) = store::gather(&copying.source, &copying.folder("remains")?, &mut losses)?;
     losses.extend(gaps.iter().filter_map(engine::describe_gap));
     losses.dedup();
-    let (mut rebuilt, mut checkpointer) = store::open(Arc::new(folder("rebuilt")?), 0, CHECKPOINT_BYTES)?;
+    let (mut rebuilt, mut checkpointer) = store::open(Arc::new(copying.folder("rebuilt")?), 0, CHECKPOINT_BYTES)?;
     engine::rebuild(&remains.rows, &mut rebuilt, &mut checkpointer, SystemTime::now().into(), &mut losses)?;
     engine::check(rebuilt.rows())?;
-    store::back_up(rebuilt.rows(), rebuilt.lsn(), &engine::held_key(), &target, || target.copy_identity(from))
+    let target = &copying.target;
+    store::back_up(rebuilt.rows(), rebuilt.lsn(), &engine::held_key(), target, || target.copy_identity(from))
         .map(|()| losses)
 }

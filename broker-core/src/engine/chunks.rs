@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::keys;
 
-/// A value keeps its whole chunk in memory. The engine lets go of them at each checkpoint, so the journal bounds that.
+/// A value keeps its whole chunk in memory, as a message keeps its run. The engine lets go of them at each checkpoint.
 const CHUNK_BYTES: usize = 8 << 10;
 const SMALL_BYTES: usize = 1 << 10;
 

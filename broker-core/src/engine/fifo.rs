@@ -14,6 +14,8 @@ const RUN_BYTES: usize = 48 << 10;
 /// A first run this small stays in its fifo, so a short-lived lane takes one row rather than two.
 const INLINE_RUN_BYTES: usize = 640;
 
+const COUNT_LIMIT: u64 = 1 << 58;
+
 /// The store's counters, which only grow.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Counters {
@@ -102,7 +104,20 @@ impl Span {
 
 /// An empty fifo has no rows, and starts a new stream when it is next used.
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(try_from = "Option<Box<Stream>>")]
 pub(super) struct Fifo(Option<Box<Stream>>);
+
+/// Checked as it is read, so that no sum or difference of its numbers overflows.
+impl TryFrom<Option<Box<Stream>>> for Fifo {
+    type Error = &'static str;
+
+    fn try_from(stream: Option<Box<Stream>>) -> Result<Self, Self::Error> {
+        let is_possible = |Stream { start, runs, length, bytes, .. }: &Stream| {
+            start.run < *runs && *length > 0 && (runs | length | bytes | start.position) < COUNT_LIMIT
+        };
+        stream.as_deref().is_none_or(is_possible).then_some(Self(stream)).ok_or("its numbers are impossible")
+    }
+}
 
 impl Fifo {
     pub fn is_empty(&self) -> bool {

@@ -9,7 +9,7 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once};
 
 static DESCRIPTORS: Mutex<Vec<RawFd>> = Mutex::new(Vec::new());
 static GENERATION: AtomicU64 = AtomicU64::new(0);
@@ -19,7 +19,7 @@ thread_local! {
 }
 
 fn descriptors() -> MutexGuard<'static, Vec<RawFd>> {
-    DESCRIPTORS.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::model::lock(&DESCRIPTORS)
 }
 
 /// Differs in a forked child from what it was in the parent.

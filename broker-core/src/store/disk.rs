@@ -108,8 +108,17 @@ impl RealDisk {
     }
 
     pub fn try_lock(&self) -> Result<Option<FolderLock>> {
+        self.lock_with(File::try_lock)
+    }
+
+    /// Keeps an owner out, but not other readers.
+    pub fn try_lock_shared(&self) -> Result<Option<FolderLock>> {
+        self.lock_with(File::try_lock_shared)
+    }
+
+    fn lock_with(&self, attempt: fn(&File) -> Result<(), TryLockError>) -> Result<Option<FolderLock>> {
         let file = platform::open_lock(&self.0)?;
-        match file.try_lock() {
+        match attempt(&file) {
             Ok(()) => Ok(Some(FolderLock(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error.into()),

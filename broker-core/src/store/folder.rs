@@ -19,8 +19,8 @@ pub(crate) const HELD: &str = "held";
 /// The private key, which a transport makes. It is a file apart so that only its owner can read it.
 pub const IDENTITY_FILE: &str = "identity";
 pub(crate) const SOCKET: &str = "socket";
-/// All that a store which nobody has open needs.
-pub(super) const LASTING: [&str; 5] = [FORMAT, DATA, JOURNALS[0], JOURNALS[1], IDENTITY_FILE];
+/// All that says what a folder holds, once nobody has it open.
+pub(super) const LASTING: [&str; 6] = [FORMAT, UNFINISHED_FORMAT, DATA, JOURNALS[0], JOURNALS[1], IDENTITY_FILE];
 
 /// Whether the folder holds a store (`true`) or is free to become one. Anything else is an error.
 pub(crate) fn inspect(disk: &dyn Disk) -> Result<bool> {

@@ -14,6 +14,8 @@ use crate::model::lock;
 
 /// Salt, first commit, last commit, last commit known to be flushed, length, checksum.
 const HEADER_BYTES: usize = 5 * 8 + 4;
+/// No store ever gets this far, so counting on from a stored number cannot overflow.
+const LSN_LIMIT: Lsn = 1 << 62;
 const DELETE: u32 = u32::MAX;
 /// Files are this size at first, and grow by multiples of it.
 pub(super) const GROWTH_BYTES: u64 = 64 << 10;
@@ -68,8 +70,9 @@ pub(super) fn records(file: &[u8], salt: u64) -> impl Iterator<Item = Record<'_>
             let (header, after) = rest.split_at_checked(HEADER_BYTES)?;
             let mut fields = &header[8..];
             let [first, last, flushed, length] = [(); 4].map(|()| fields.get_u64_le());
+            let is_possible = flushed < first && first <= last && last < LSN_LIMIT;
             match after.split_at_checked(length.try_into().unwrap_or(usize::MAX)) {
-                Some((writes, after)) if checksum(header, writes) == fields.get_u32_le() => {
+                Some((writes, after)) if is_possible && checksum(header, writes) == fields.get_u32_le() => {
                     rest = after;
                     return Some(Record { first, last, flushed, writes });
                 }

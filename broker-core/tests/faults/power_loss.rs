@@ -167,3 +167,21 @@ fn damage_that_a_later_record_vouches_for_is_corruption_rather_than_a_torn_tail(
     assert_eq!(damaged("<entry 2>").err().unwrap().kind(), ErrorKind::CorruptStore);
     assert_eq!(audit(&damaged("<entry 4>").unwrap(), "a"), 3);
 }
+
+#[test]
+fn a_record_with_impossible_commit_numbers_is_damage_even_if_its_checksum_holds() {
+    let disk = SimulatedDisk::default();
+    let broker = Options::new().open_on(disk.shared()).unwrap();
+    (1..=4).for_each(|number| commit(&broker, "a", number).unwrap());
+    for numbers in [[0, 0, 5], [1, u64::MAX, 0], [u64::MAX, u64::MAX, 5], [1, 0, 0]] {
+        let image = disk.state().after_kill().shared();
+        let (file, mut record) = (image.open("journal-0").unwrap(), vec![0; 4096]);
+        file.read_at(0, &mut record).unwrap();
+        record.truncate(44 + u64::from_le_bytes(record.as_chunks().0[4]) as usize);
+        record[8..32].copy_from_slice(numbers.map(u64::to_le_bytes).as_flattened());
+        let sum = crc32fast::hash(&[&record[..40], &record[44..]].concat());
+        record[40..44].copy_from_slice(&sum.to_le_bytes());
+        file.write_at(0, &record).unwrap();
+        assert_eq!(options().open_on(image).err().unwrap().kind(), ErrorKind::CorruptStore);
+    }
+}

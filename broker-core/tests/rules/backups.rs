@@ -64,3 +64,19 @@ fn restoring_keeps_fails_or_erases_dialogs_as_chosen_and_leaves_the_backup_alone
     fails(Broker::<Blocking>::restore(path("store"), path("new"), None), ErrorKind::InvalidArgument, None);
     fails(Broker::<Blocking>::restore(path("missing"), path("new"), None), ErrorKind::NotFound, None);
 }
+
+#[test]
+fn restores_share_a_backup_and_clear_away_what_a_killed_one_left() {
+    let shop = shop();
+    let path = |name: &str| shop.folder.path().join(name);
+    shop.backup(path("backup")).unwrap();
+    std::fs::create_dir_all(path("one/.unfinished/backup")).unwrap();
+    std::thread::scope(|scope| {
+        for name in ["one", "two", "three"] {
+            scope.spawn(move || Broker::<Blocking>::restore(path("backup"), path(name), None).unwrap());
+        }
+    });
+    assert!(!path("one/.unfinished").exists());
+    std::fs::rename(path("backup/format"), path("backup/format.new")).unwrap();
+    fails(Broker::<Blocking>::restore(path("backup"), path("four"), None), ErrorKind::NotFound, None);
+}

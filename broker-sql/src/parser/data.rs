@@ -170,13 +170,15 @@ impl Parser<'_> {
 /// The source that UPDATE or DELETE changes, if it is in the FROM clause.
 fn find_target(from: &[Source], table: &ObjectName) -> Result<Option<usize>> {
     let is_called = |index: &usize, name: &str| folded(&from[*index].alias) == folded(name);
-    if let Some(index) = (0..from.len()).find(|index| table.database.is_none() && is_called(index, &table.name)) {
-        return Ok(Some(index));
-    }
     let named = |index: usize| match &from[index].origin {
         Origin::Named { name, .. } if folded(&name.name) == folded(&table.name) => Some(name),
         _ => None,
     };
+    let is_alias =
+        |&index: &usize| table.database.is_none() && is_called(&index, &table.name) && named(index).is_none();
+    if let Some(index) = (0..from.len()).find(is_alias) {
+        return Ok(Some(index));
+    }
     let database = |name: &ObjectName| name.database.as_deref().map(folded);
     let same: Vec<_> = (0..from.len()).filter(|&index| named(index).map(database) == Some(database(table))).collect();
     let found = same.iter().copied().find(|index| same.len() == 1 || is_called(index, table.unqualified()));

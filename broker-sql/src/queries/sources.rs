@@ -24,7 +24,9 @@ fn equalities<'a>(condition: &'a Expr, found: &mut Vec<(&'a ColumnName, &'a Expr
 
 /// The places of those among them that are both in `columns`.
 fn equal_columns(condition: &Expr, columns: &[Column]) -> Vec<(usize, usize)> {
-    let (mut pairs, place) = (Vec::new(), |name: &ColumnName| position(columns, name).ok().flatten());
+    // The stand-in for the columns of an empty view answers to any name.
+    let place = |name: &ColumnName| position(columns, name).ok().flatten().filter(|&index| !columns[index].is_hidden());
+    let mut pairs = Vec::new();
     equalities(condition, &mut pairs);
     let places =
         |(name, other): (_, &Expr)| if let Expr::Column(other) = other { place(name).zip(place(other)) } else { None };

@@ -29,6 +29,9 @@ SELECT (SELECT COUNT(*) FROM Log), (SELECT COUNT(*) FROM archive.dbo.Log); --> 1
 GO
 DELETE main.dbo.Log FROM Log WHERE Id = 7; --> error 8154
 GO
+DELETE Log FROM archive.dbo.Log JOIN Log AS live ON live.Id < Log.Id;
+SELECT (SELECT COUNT(*) FROM Log), (SELECT COUNT(*) FROM archive.dbo.Log); --> 0 | 1
+GO
 DECLARE @last varchar(10); UPDATE Log SET @last = Note = 'again'; --> error 40517
 GO
 ALTER AUTHORIZATION ON DATABASE::archive TO sa
