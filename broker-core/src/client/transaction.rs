@@ -48,15 +48,15 @@ impl<M: Mode> Transaction<M> {
     /// Sends or posts. `answer` is told whether the message is new.
     #[inline(always)]
     fn carry<T: 'static>(&self, address: Address, mut post: Post, answer: fn(bool) -> T) -> M::Output<T> {
-        M::short_cut(|| self.session.follow(&self.database, &address, &mut post).then(|| answer(true))).unwrap_or_else(
-            || {
-                let (session, database) = (self.session.clone(), self.database.clone());
-                M::run(async move {
-                    let follows = session.follow(&database, &address, &mut post);
-                    Ok(answer(follows || Box::pin(session.lead(database, address, post)).await?))
-                })
-            },
-        )
+        let follow = || self.session.follow(&self.database, &address, &mut post).then(|| answer(true));
+        if let Some(done) = M::short_cut(follow) {
+            return done;
+        }
+        let (session, database) = (self.session.clone(), self.database.clone());
+        M::run(async move {
+            let follows = session.follow(&database, &address, &mut post);
+            Ok(answer(follows || Box::pin(session.lead(database, address, post)).await?))
+        })
     }
 
     fn look<T: TryFrom<Reply, Error = Error>>(&self, query: Query) -> M::Output<T> {

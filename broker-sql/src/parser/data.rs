@@ -174,15 +174,20 @@ fn find_target(from: &[Source], table: &ObjectName) -> Result<Option<usize>> {
         Origin::Named { name, .. } if folded(&name.name) == folded(&table.name) => Some(name),
         _ => None,
     };
-    let is_alias =
-        |&index: &usize| table.database.is_none() && is_called(&index, &table.name) && named(index).is_none();
-    if let Some(index) = (0..from.len()).find(is_alias) {
-        return Ok(Some(index));
-    }
+    let namesakes: Vec<_> = (0..from.len()).filter(|&index| named(index).is_some()).collect();
+    let is_alias = |index: &usize| {
+        table.database.is_none() && is_called(index, &table.name) && (named(*index).is_none() || namesakes.len() == 1)
+    };
     let database = |name: &ObjectName| name.database.as_deref().map(folded);
-    let same: Vec<_> = (0..from.len()).filter(|&index| named(index).map(database) == Some(database(table))).collect();
-    let found = same.iter().copied().find(|index| same.len() == 1 || is_called(index, table.unqualified()));
-    let is_clear = found.is_some() || (0..from.len()).all(|index| named(index).is_none());
-    ensure!(is_clear, 8154, "the table {} is ambiguous: name it by its alias", table.name);
+    let same: Vec<_> = namesakes.iter().filter(|&&index| named(index).map(database) == Some(database(table))).collect();
+    let by_name =
+        same.iter().map(|&&index| index).find(|index| same.len() == 1 || is_called(index, table.unqualified()));
+    let found = (0..from.len()).find(is_alias).or(by_name);
+    ensure!(
+        found.is_some() || namesakes.is_empty(),
+        8154,
+        "the table {} is ambiguous: name it by its alias",
+        table.name
+    );
     Ok(found)
 }
