@@ -69,7 +69,10 @@ impl Activator {
         }
         match reply_to.map_or(Ok(()), |dialog| tx.send(dialog, &output.stdout)) {
             // The asker has not waited, which is no reason to run the program again.
-            Err(error) if error.kind() == ErrorKind::DialogState => Ok(std::io::stdout().write_all(&output.stdout)?),
+            Err(error) if error.kind() == ErrorKind::DialogState => {
+                let mut stdout = std::io::stdout().lock();
+                Ok(stdout.write_all(&output.stdout).and_then(|()| stdout.flush())?)
+            }
             sent => Ok(sent?),
         }
     }
