@@ -3,11 +3,11 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::Mutex;
 
+use broker_core::lock;
 use log::{LevelFilter, Log, Metadata, Record};
 
 use crate::arguments::{Context, c_string};
 use crate::courier::Task;
-use broker_core::lock;
 
 /// Told of an event, on a thread of the library's. Its level is 1 for an error, 2 for a warning and 3 for information.
 pub type Logger = Option<unsafe extern "C" fn(context: *mut c_void, level: c_int, message: *const c_char)>;

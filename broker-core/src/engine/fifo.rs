@@ -13,7 +13,7 @@ use crate::store::{Layers, Lsn, Store};
 const RUN_BYTES: usize = 48 << 10;
 /// A first run this small stays in its fifo, so a short-lived lane takes one row rather than two.
 const INLINE_RUN_BYTES: usize = 640;
-
+/// No stream ever counts this far, in runs, messages or bytes.
 const COUNT_LIMIT: u64 = 1 << 58;
 
 /// The store's counters, which only grow.

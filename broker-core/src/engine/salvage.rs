@@ -5,9 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::catalog::{Catalog, Id, Service};
-use super::change::Workspace;
-use super::change::{Change, Chore, DeadLetter};
-use super::chunks::Chunks;
+use super::change::{Change, Chore, DeadLetter, Workspace};
 use super::fifo::{Counters, Fifo};
 use super::keys::{self, Space};
 use super::lane::{Lane, Tally};
@@ -180,7 +178,7 @@ impl Rebuilder<'_> {
                         Ok(())
                     });
                 }
-                fifo.push(&mut records, this.store, &mut this.counters, &mut Chunks::default());
+                fifo.push(&mut records, this.store, &mut this.counters, &mut this.space.chunks);
                 this.commit()
             })?;
             // The message that it was held for may be among the lost.

@@ -4,9 +4,8 @@ use broker_core::Name;
 use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, FunctionArguments, UnaryOperator};
 use sqlparser::tokenizer::Token;
 
-use super::Parser;
-use super::check_collation;
 use super::tokens::COMPOUND;
+use super::{Parser, check_collation};
 use crate::failure::{Result, ensure, error, unsupported};
 use crate::functions::Function;
 use crate::syntax::*;

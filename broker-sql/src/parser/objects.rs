@@ -3,9 +3,8 @@
 use broker_core::ObjectKind;
 use sqlparser::tokenizer::Token;
 
-use super::Parser;
-use super::check_collation;
 use super::expressions::literal;
+use super::{Parser, check_collation};
 use crate::failure::{Result, ensure, unsupported};
 use crate::syntax::*;
 

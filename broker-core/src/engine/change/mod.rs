@@ -136,9 +136,8 @@ impl<'a> Change<'a> {
     }
 
     pub fn open(&mut self, id: Uuid) -> Result<Option<Open>> {
-        let entry = self.space.places.entry(id);
-        let index = entry.index();
-        let place = entry.or_default();
+        let index = self.space.place_of(id);
+        let place = &mut self.space.places[index];
         if place.saved.is_some() {
             return Ok(place.saved.take_if(|saved| !saved.removed));
         }
@@ -153,9 +152,8 @@ impl<'a> Change<'a> {
     pub fn create(&mut self, lane: impl Into<Arc<Lane>>) -> Open {
         let lane = lane.into();
         self.space.recent.take(lane.id);
-        let entry = self.space.places.entry(lane.id);
-        let index = entry.index();
-        let place = entry.or_default();
+        let index = self.space.place_of(lane.id);
+        let place = &mut self.space.places[index];
         // One that this change has removed is still in the store.
         if place.saved.take().is_none() {
             (place.stored, place.counted) = Default::default();

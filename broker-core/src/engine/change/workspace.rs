@@ -30,10 +30,19 @@ pub(in crate::engine) struct Workspace {
     pub(super) places: IndexMap<Uuid, Place, RandomState>,
     /// The places that have been saved to. Each lane is written once, however often it changes.
     pub(super) unwritten: Vec<usize>,
-    pub(super) chunks: Chunks,
+    pub chunks: Chunks,
 }
 
 impl Workspace {
+    /// The index of a lane's place, which is made if it has none.
+    #[inline]
+    pub(super) fn place_of(&mut self, lane: Uuid) -> usize {
+        let entry = self.places.entry(lane);
+        let index = entry.index();
+        entry.or_default();
+        index
+    }
+
     pub(super) fn clear(&mut self) {
         self.places.clear();
         self.places.shrink_to(KEPT_LANES);
