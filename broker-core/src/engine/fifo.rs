@@ -9,8 +9,8 @@ use super::record::{LastType, Record};
 use crate::model::{Header, Result, Timestamp};
 use crate::store::{Layers, Lsn, Store};
 
-/// A run stops taking messages at this size, so that it fits in one chunk of the store.
-const RUN_BYTES: usize = 48 << 10;
+/// A run takes no message that would bring it past this size, so that it nearly fills one of the store's largest pages.
+const RUN_BYTES: usize = 63 << 10;
 /// A first run this small stays in its fifo, so a short-lived lane takes one row rather than two.
 const INLINE_RUN_BYTES: usize = 640;
 /// No stream ever counts this far, in runs, messages or bytes.
@@ -157,12 +157,12 @@ impl Fifo {
         while let Some(record) = records.next() {
             if run.is_empty() {
                 let each = record.usual_bytes();
-                run.reserve_exact((each * (records.len() + 1)).min(RUN_BYTES + each));
+                run.reserve_exact((each * (records.len() + 1)).min(RUN_BYTES));
             }
             stream.length += 1;
             stream.bytes += record.length as u64;
             record.write_to(&mut run, store, counters);
-            if run.len() >= RUN_BYTES || records.len() == 0 {
+            if records.as_slice().first().is_none_or(|next| run.len() + next.usual_bytes() > RUN_BYTES) {
                 if stream.runs == 0 && run.len() <= INLINE_RUN_BYTES {
                     stream.first_run = Some((chunks.copy(&run), store.lsn() + 1));
                     run.clear();

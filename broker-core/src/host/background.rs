@@ -132,6 +132,8 @@ impl Host {
         let is_idle = |state: &mut State| state.running().is_some_and(|engine| !engine.store.has_checkpoint());
         while let Some(checkpoint) = {
             let mut state = self.sleep_while(&self.checkpointer, is_idle);
+            let backlog = state.running().and_then(|engine| engine.store.backlog());
+            state.pace.start(backlog);
             state.running().and_then(|engine| engine.store.take_checkpoint())
         } {
             self.install(redb.run(&checkpoint).map(Some));
@@ -151,6 +153,7 @@ impl Host {
 
     fn install(&self, outcome: Result<Option<Checkpointed>>) {
         let mut state = self.lock();
+        state.pace.finish();
         let old = match (outcome, &mut state.engine) {
             (Ok(Some(done)), Some(engine)) => engine.install(done),
             (Ok(_), _) => return,

@@ -2,6 +2,7 @@
 
 mod background;
 mod flushing;
+mod pace;
 mod patience;
 mod requests;
 
@@ -68,6 +69,7 @@ struct State {
     last_session: u64,
     journal: flushing::Progress,
     schedule: background::Schedule,
+    pace: pace::Pace,
     /// Commits that wait for a checkpoint or a sweep.
     stalled: Vec<Waker>,
     woken: Vec<Waker>,
@@ -158,6 +160,7 @@ impl Host {
                 last_session: 0,
                 journal: flushing::Progress::at(lsn),
                 schedule: background::Schedule::default(),
+                pace: pace::Pace::default(),
                 stalled: Vec::new(),
                 woken: Vec::new(),
             }),

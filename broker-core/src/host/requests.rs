@@ -30,6 +30,14 @@ impl From<Error> for Fault {
     }
 }
 
+/// An answer, and what it waits for once it is durable.
+struct Held {
+    answer: Answer,
+    /// The request left DDL at work on the dialogs.
+    is_sweeping: bool,
+    pause: Option<Duration>,
+}
+
 /// The time-out of a request that waits. Dropping it takes the alarm off the schedule.
 struct Timeout<'a> {
     host: &'a Host,
@@ -78,24 +86,28 @@ impl Host {
         let durability =
             if matches!(request.action, Action::Transmit(_)) { Durability::Full } else { session.durability };
         let mut timeout = Timeout { host: self, deadline: None, alarm: None };
-        let (answer, is_sweeping) = poll_fn(|cx| self.poll_request(session, request, &mut timeout, cx.waker())).await?;
+        let Held { answer, is_sweeping, pause } =
+            poll_fn(|cx| self.poll_request(session, request, &mut timeout, cx.waker())).await?;
         if !poll_fn(|cx| self.poll_durable(answer.shows, durability, cx.waker())).await {
             return Err(Fault::LostInDoubt);
         }
         if is_sweeping {
             poll_fn(|cx| self.poll_swept(cx.waker())).await;
         }
+        if let Some(pause) = pause {
+            timeout.deadline = None;
+            poll_fn(|cx| self.poll_paused(&mut timeout, pause, cx.waker())).await;
+        }
         Ok(answer.reply)
     }
 
-    /// The answer, and whether the request left DDL at work on the dialogs.
     fn poll_request(
         &self,
         session: &Session,
         request: &mut Request,
         timeout: &mut Timeout,
         waker: &Waker,
-    ) -> Poll<Result<(Answer, bool), Fault>> {
+    ) -> Poll<Result<Held, Fault>> {
         let Some(mut state) =
             (if Patience::current() == Patience::Trying { self.lock_soon() } else { Some(self.lock()) })
         else {
@@ -117,9 +129,11 @@ impl Host {
             _ => {}
         }
         let outcome = self.run(&mut state, |engine| {
-            let sweeps_before = engine.sweeps_started();
+            let (sweeps_before, backlog) = (engine.sweeps_started(), engine.store.backlog());
             match engine.execute(session, request, &|| self.clock.now(), waker) {
-                Ok(answer) => Ok(Ok((answer, engine.sweeps_started() > sweeps_before))),
+                Ok(answer) => {
+                    Ok(Ok((answer, engine.sweeps_started() > sweeps_before, backlog.zip(engine.store.backlog()))))
+                }
                 Err(Stall::Failed(error)) => Err(error),
                 Err(Stall::Messages) => Ok(Err(None)),
                 Err(Stall::Lock(timed_out)) => Ok(Err(Some(timed_out))),
@@ -128,28 +142,38 @@ impl Host {
         let outcome = match (outcome, &mut request.action) {
             (None, _) => Err(Fault::Lost),
             (Some(Err(error)), _) => Err(error.into()),
-            (Some(Ok(Ok(answer))), _) => Ok(answer),
+            (Some(Ok(Ok((answer, is_sweeping, backlogs)))), _) => {
+                let pause = backlogs.and_then(|(before, after)| state.pace.pause(before, after));
+                Ok(Held { answer, is_sweeping, pause })
+            }
             (Some(Ok(Err(timed_out))), Action::Step { tx, lock_timeout, step, .. }) => {
                 let duration = step.timeout_mut().filter(|_| timed_out.is_none()).unwrap_or(lock_timeout);
                 if timeout.extend(&mut state, timed_out.is_some(), *duration, waker) {
                     return Poll::Pending;
                 }
                 state.running().into_iter().for_each(|engine| engine.stop_waiting(TxId(session.number, *tx)));
-                timed_out.map_or_else(
-                    || Ok((Answer { reply: step.empty_reply(), shows: 0 }, false)),
-                    |error| Err(error.into()),
-                )
+                let answer = Answer { reply: step.empty_reply(), shows: 0 };
+                timed_out.map_or(Ok(Held { answer, is_sweeping: false, pause: None }), |error| Err(error.into()))
             }
             (Some(Ok(Err(_))), _) => Err(error!(Internal, "only a step can wait").into()),
         };
         timeout.cancel(&mut state);
-        state.will_flush = outcome.as_ref().is_ok_and(|(answer, _)| !self.is_durable(answer.shows, session.durability));
+        state.will_flush = outcome.as_ref().is_ok_and(|held| !self.is_durable(held.answer.shows, session.durability));
         Poll::Ready(outcome)
     }
 
     fn poll_swept(&self, waker: &Waker) -> Poll<()> {
         let mut state = self.lock();
         if state.running().is_some_and(|engine| engine.is_sweeping()) { state.stall(waker) } else { Poll::Ready(()) }
+    }
+
+    fn poll_paused(&self, timeout: &mut Timeout, pause: Duration, waker: &Waker) -> Poll<()> {
+        let mut state = self.lock();
+        if state.running().is_some() && timeout.extend(&mut state, false, pause, waker) {
+            return state.stall(waker);
+        }
+        timeout.cancel(&mut state);
+        Poll::Ready(())
     }
 
     async fn maintain(self: &Arc<Self>, action: &Action) -> Result<Reply, Fault> {

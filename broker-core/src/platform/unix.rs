@@ -61,6 +61,16 @@ pub(crate) fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()>
     file.write_all_at(bytes, offset)
 }
 
+/// With this flag alone it does not wait, so a write that fails is still reported by the next flush.
+pub(crate) fn start_flush(file: &File) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the descriptor is open, and the call touches no memory of ours.
+    unsafe {
+        libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
+    }
+    let _ = file;
+}
+
 /// After a failed flush Linux keeps the unwritten pages as clean, and recovery would take them for the disk's.
 pub(crate) fn forget_cached_pages(file: &File) {
     #[cfg(target_os = "linux")]

@@ -71,6 +71,8 @@ pub(crate) fn write_at(file: &File, mut offset: u64, mut bytes: &[u8]) -> io::Re
     Ok(())
 }
 
+pub(crate) fn start_flush(_: &File) {}
+
 pub(crate) fn forget_cached_pages(_: &File) {}
 
 pub(crate) fn listen(folder: &Path, name: &str) -> io::Result<Private<Listener>> {

@@ -4,12 +4,13 @@
 //! rounds a large value up to a power of two, so all but the start of one is kept in chunks just under 64 KiB.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
-use redb::{ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition};
+use redb::{Durability, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition, WriteTransaction};
 use serde::{Deserialize, Serialize};
 
-use super::pages::{Damage, Pages};
+use super::pages::{Health, Pages};
 use super::space::Space;
 use super::{DiskFile, Key, Lsn};
 use crate::model::{Error, ErrorKind, Result, contain_panic, ensure, error};
@@ -24,6 +25,9 @@ const MARK_KEY: &[u8] = &[0xff];
 const TRAILER_BYTES: usize = 2 + 4;
 const ROW_OVERHEAD: usize = 24;
 const CACHE_BYTES: usize = 32 << 20;
+/// Half of the cache is for writing, and a stage may take twice its size in pages, or a page for each row.
+const STAGE_BYTES: usize = CACHE_BYTES / 8;
+const STAGE_ROWS: usize = 2048;
 
 /// Where the journal takes over from redb.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -71,15 +75,17 @@ fn failure(error: impl Into<redb::Error>) -> Error {
 }
 
 /// redb may panic on a damaged header. After one bad page it refuses to read more, without saying why.
-fn guarded<T>(damage: &Damage, work: impl FnOnce() -> Result<T>) -> Result<T> {
+fn guarded<T>(health: &Health, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = contain_panic(ErrorKind::CorruptStore, "the store is damaged", work);
-    outcome.map_err(|error| damage.get().map_or(error, |cause| error!(CorruptStore, "the store is damaged: {cause}")))
+    outcome.map_err(|error| {
+        health.damage.get().map_or(error, |cause| error!(CorruptStore, "the store is damaged: {cause}"))
+    })
 }
 
 pub(super) struct Base {
     database: redb::Database,
     file: Arc<dyn DiskFile>,
-    damage: Damage,
+    health: Arc<Health>,
     pub mark: Mark,
 }
 
@@ -90,11 +96,11 @@ impl Base {
     }
 
     pub fn over(file: Arc<dyn DiskFile>, backend: Pages) -> Result<Self> {
-        let damage = backend.damage();
-        let database = guarded(&damage, || {
+        let health = backend.health();
+        let database = guarded(&health, || {
             redb::Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(backend).map_err(failure)
         })?;
-        Ok(Self { database, file, damage, mark: Mark::default() })
+        Ok(Self { database, file, health, mark: Mark::default() })
     }
 
     pub fn read_mark(&mut self) -> Result<()> {
@@ -108,50 +114,86 @@ impl Base {
     }
 
     pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
-        guarded(&self.damage, || {
+        guarded(&self.health, || {
             let transaction = self.database.begin_read().map_err(failure)?;
             let open = |table| transaction.open_table(table).map_err(failure);
-            Ok(Arc::new(Snapshot { rows: open(ROWS)?, chunks: open(CHUNKS)?, damage: self.damage.clone() }))
+            Ok(Arc::new(Snapshot { rows: open(ROWS)?, chunks: open(CHUNKS)?, health: self.health.clone() }))
         })
     }
 
-    /// Commits what `fill` writes together with `mark`, durably.
+    /// Commits what `fill` writes together with `mark`, durably. After a failure the file takes no more.
     pub fn commit<T>(&mut self, mark: Mark, fill: impl FnOnce(&mut Writer<'_>) -> Result<T>) -> Result<T> {
-        guarded(&self.damage, || {
-            let mut transaction = self.database.begin_write().map_err(failure)?;
-            // Without this, damage to the latest commit silently rolls it back, and opening after a crash reads it all.
-            transaction.set_quick_repair(true);
-            let mut writer = Writer {
-                rows: transaction.open_table(ROWS).map_err(failure)?,
-                chunks: transaction.open_table(CHUNKS).map_err(failure)?,
-                live_bytes: self.mark.live_bytes,
-                buffer: Vec::new(),
-            };
+        let committed = guarded(&self.health, || {
+            let live_bytes = self.mark.live_bytes;
+            let mut writer = Writer { database: &self.database, stage: Vec::new(), stage_bytes: 0, live_bytes };
             let filled = fill(&mut writer)?;
-            let mark = Mark { live_bytes: writer.live_bytes, ..mark };
-            let encoded = postcard::to_stdvec(&mark).map_err(|error| error!(Internal, "{error}"))?;
-            writer.write(MARK_KEY, Some(&encoded))?;
-            drop(writer);
-            transaction.commit().map_err(failure)?;
-            self.mark = mark;
+            self.mark = writer.finish(mark)?;
             Ok(filled)
-        })
+        });
+        committed.inspect_err(|_| self.health.is_sealed.store(true, Relaxed))
     }
 
     pub fn close(self) -> Result<()> {
-        guarded(&self.damage, || self.database.close().map_err(failure))
+        guarded(&self.health, || self.database.close().map_err(failure))
     }
 }
 
+/// One commit, made in stages that are durable only with the last.
+///
+/// redb gives pages their checksums as a transaction ends. Those that have outgrown its cache by then are written, read
+/// back and written again, so no transaction gets that large.
 pub(super) struct Writer<'a> {
+    database: &'a redb::Database,
+    stage: Vec<(Key, Option<Bytes>)>,
+    /// About how much of redb's cache the stage will take.
+    stage_bytes: usize,
+    live_bytes: u64,
+}
+
+impl Writer<'_> {
+    pub fn write(&mut self, key: Key, value: Option<Bytes>) -> Result<()> {
+        self.stage_bytes += STAGE_BYTES / STAGE_ROWS + value.as_ref().map_or(0, Bytes::len);
+        self.stage.push((key, value));
+        if self.stage_bytes < STAGE_BYTES {
+            return Ok(());
+        }
+        let mut transaction = self.database.begin_write().map_err(failure)?;
+        transaction.set_durability(Durability::None).map_err(failure)?;
+        self.save_stage(&transaction)?;
+        transaction.commit().map_err(failure)
+    }
+
+    fn save_stage<'t>(&mut self, transaction: &'t WriteTransaction) -> Result<Tables<'t>> {
+        let open = |table| transaction.open_table(table).map_err(failure);
+        let mut tables =
+            Tables { rows: open(ROWS)?, chunks: open(CHUNKS)?, live_bytes: self.live_bytes, buffer: Vec::new() };
+        self.stage.drain(..).try_for_each(|(key, value)| tables.write(&key, value.as_deref()))?;
+        (self.stage_bytes, self.live_bytes) = (0, tables.live_bytes);
+        Ok(tables)
+    }
+
+    fn finish(mut self, mark: Mark) -> Result<Mark> {
+        let mut transaction = self.database.begin_write().map_err(failure)?;
+        // Without this, damage to the latest commit silently rolls it back, and opening after a crash reads it all.
+        transaction.set_quick_repair(true);
+        let mut tables = self.save_stage(&transaction)?;
+        let mark = Mark { live_bytes: self.live_bytes, ..mark };
+        tables.write(MARK_KEY, Some(&postcard::to_stdvec(&mark).map_err(|error| error!(Internal, "{error}"))?))?;
+        drop(tables);
+        transaction.commit().map_err(failure)?;
+        Ok(mark)
+    }
+}
+
+struct Tables<'a> {
     rows: Table<'a, Raw, Raw>,
     chunks: Table<'a, Raw, Raw>,
     live_bytes: u64,
     buffer: Vec<u8>,
 }
 
-impl Writer<'_> {
-    pub fn write(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
+impl Tables<'_> {
+    fn write(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
         let chunk = chunk_bytes(key);
         let mut count = 0;
         let replaced = match value {
@@ -185,18 +227,18 @@ impl Writer<'_> {
 pub(super) struct Snapshot {
     rows: ReadOnlyTable<Raw, Raw>,
     chunks: ReadOnlyTable<Raw, Raw>,
-    damage: Damage,
+    health: Arc<Health>,
 }
 
 impl Snapshot {
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
-        guarded(&self.damage, || {
+        guarded(&self.health, || {
             self.rows.get(key).map_err(failure)?.map(|stored| self.assemble(key, stored.value())).transpose()
         })
     }
 
     pub fn cursor(&self, from: &[u8]) -> Result<Cursor<'_>> {
-        let range = guarded(&self.damage, || self.rows.range(from..).map_err(failure))?;
+        let range = guarded(&self.health, || self.rows.range(from..).map_err(failure))?;
         let mut cursor = Cursor { snapshot: self, range, current: None };
         cursor.advance()?;
         Ok(cursor)
@@ -227,13 +269,13 @@ impl Cursor<'_> {
     }
 
     pub fn value(&self) -> Result<Option<Bytes>> {
-        guarded(&self.snapshot.damage, || {
+        guarded(&self.snapshot.health, || {
             self.current.as_ref().map(|(key, stored)| self.snapshot.assemble(key, stored.value())).transpose()
         })
     }
 
     pub fn advance(&mut self) -> Result<()> {
-        guarded(&self.snapshot.damage, || {
+        guarded(&self.snapshot.health, || {
             let next = self.range.next().transpose().map_err(failure)?;
             self.current = next.map(|(key, stored)| (Key::new(key.value()), stored));
             Ok(())

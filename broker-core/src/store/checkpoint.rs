@@ -37,12 +37,16 @@ pub(crate) struct Checkpointer {
 }
 
 pub(super) fn save(base: &mut Base, overlay: &Overlay, mark: Mark) -> Result<()> {
-    base.commit(mark, |writer| overlay.iter().try_for_each(|(key, entry)| writer.write(key, entry.value.as_deref())))
+    base.commit(mark, |writer| {
+        overlay.iter().try_for_each(|(key, entry)| writer.write(key.clone(), entry.value.clone()))
+    })
 }
 
 /// Returns whether it got through before `keep_going` said no.
 fn copy(rows: &Layers, to: &mut Base, mark: Mark, keep_going: impl Fn() -> bool) -> Result<bool> {
-    to.commit(mark, |writer| rows.scan_all(|key, value| writer.write(key, Some(&value)).map(|()| keep_going())))
+    to.commit(mark, |writer| {
+        rows.scan_all(|key, value| writer.write(Key::new(key), Some(value)).map(|()| keep_going()))
+    })
 }
 
 /// Makes a new store on `disk` that holds `rows` as of commit `lsn`, and an empty row that marks it as a backup. It

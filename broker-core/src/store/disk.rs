@@ -49,6 +49,8 @@ pub trait DiskFile: Debug + Send + Sync {
     fn resize(&self, size: u64) -> io::Result<()>;
     /// Extends it with zeros that do take space.
     fn allocate(&self, size: u64) -> io::Result<()>;
+    /// A hint to start on what the next flush has to write. It promises nothing.
+    fn start_flush(&self) {}
     /// Makes its contents and length durable.
     fn flush(&self) -> io::Result<()>;
 }
@@ -185,6 +187,10 @@ impl DiskFile for Private<File> {
 
     fn allocate(&self, size: u64) -> io::Result<()> {
         fs4::FileExt::allocate(&**self, size)
+    }
+
+    fn start_flush(&self) {
+        platform::start_flush(self);
     }
 
     fn flush(&self) -> io::Result<()> {

@@ -20,7 +20,6 @@ const DELETE: u32 = u32::MAX;
 /// Files are this size at first, and grow by multiples of it.
 pub(super) const GROWTH_BYTES: u64 = 64 << 10;
 const MAX_GROWTH_BYTES: u64 = 1 << 20;
-static ZEROS: [u8; GROWTH_BYTES as usize] = [0; _];
 
 /// Differs for every use of a file, so that a record from an earlier use is never taken for a new one.
 pub(super) fn salt(nonce: u64, epoch: u64) -> u64 {
@@ -44,7 +43,9 @@ pub(super) fn decode<'a>(writes: &mut &'a [u8]) -> Option<(&'a [u8], Option<&'a 
 
 /// Writes real zeros, so that a later flush of that range has no metadata to update.
 pub(super) fn write_zeros(file: &dyn DiskFile, from: u64, to: u64) -> io::Result<()> {
-    (from..to).step_by(ZEROS.len()).try_for_each(|offset| file.write_at(offset, &ZEROS))
+    let zeros = memmap2::MmapMut::map_anon(MAX_GROWTH_BYTES as usize)?;
+    let write = |offset| file.write_at(offset, &zeros[..(to - offset).min(MAX_GROWTH_BYTES) as usize]);
+    (from..to).step_by(zeros.len()).try_for_each(write)
 }
 
 fn checksum(header: &[u8], writes: &[u8]) -> u32 {
@@ -189,7 +190,7 @@ impl Journal {
     /// Makes sure that the disk has room for them, so that a full disk is met before the commit is accepted.
     pub fn reserve(&mut self) -> io::Result<()> {
         let needed = self.used + self.added();
-        let (file, capacity) = (&*self.writer.cached[turn(self.epoch)], &mut self.files[turn(self.epoch)].capacity);
+        let (file, capacity) = (&*self.writer.direct[turn(self.epoch)], &mut self.files[turn(self.epoch)].capacity);
         if needed > *capacity {
             let wanted = needed.next_multiple_of(GROWTH_BYTES).max(*capacity + MAX_GROWTH_BYTES.min(*capacity));
             if let Err(error) = write_zeros(file, *capacity, wanted) {

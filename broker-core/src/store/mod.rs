@@ -37,6 +37,18 @@ use space::Space;
 /// The number of a commit. They run without gaps for the life of a store.
 pub(crate) type Lsn = u64;
 
+/// From this size on, a row costs a checkpoint in proportion to its bytes.
+const LARGE_ROW_BYTES: u64 = 4 << 10;
+
+/// The bytes that have yet to reach redb, while a checkpoint of large rows is in progress.
+#[derive(Clone, Copy)]
+pub(crate) struct Backlog {
+    pub frozen: u64,
+    pub active: u64,
+    /// The size at which a checkpoint starts.
+    pub usual: u64,
+}
+
 /// The one writer of a store. Writes show in its reads at once, and stand or fall together.
 pub(crate) struct Store {
     layers: Layers,
@@ -104,11 +116,13 @@ impl Store {
             self.freeze();
             return Err(error);
         }
+        // One large message is often received next, and then no checkpoint need write it.
+        let is_alone = self.journal.added() > 2 * self.journal.used();
         self.lsn += 1;
         self.journal.accept(self.lsn);
         self.batch.clear();
         self.batch.shrink_to(4096);
-        if self.fullness() >= 1 || self.is_mostly_spent() {
+        if self.fullness() >= if is_alone { 4 } else { 1 } || self.is_mostly_spent() {
             self.freeze();
         }
         Ok(())
@@ -147,6 +161,13 @@ impl Store {
         self.layers.frozen.is_some() && self.fullness() >= 2
     }
 
+    /// `None` with small rows, too. They cost less each the more a checkpoint has, so nothing holds them back early.
+    pub fn backlog(&self) -> Option<Backlog> {
+        let (frozen, usual) = (self.layers.frozen.as_ref()?, self.checkpoint_bytes);
+        let is_bulky = frozen.bytes() >= (usual / 2).max(frozen.len() * LARGE_ROW_BYTES);
+        is_bulky.then(|| Backlog { frozen: frozen.bytes(), active: self.layers.active.bytes(), usual })
+    }
+
     /// Whether there are commits that no checkpoint covers or is about to.
     pub fn is_dirty(&self) -> bool {
         self.journal.used() > 0
@@ -173,8 +194,10 @@ impl Store {
     pub fn install(&mut self, mut done: Checkpointed) -> Checkpointed {
         std::mem::swap(&mut self.layers.base, &mut done.snapshot);
         if done.includes_frozen {
+            // While large rows pour in, a file runs over each time that it is used.
+            let overrun = self.backlog().map_or(0, |backlog| backlog.usual / 2);
+            self.journal.trim_idle_file(self.checkpoint_bytes + overrun);
             self.layers.frozen = None;
-            self.journal.trim_idle_file(self.checkpoint_bytes);
             if self.fullness() >= 1 {
                 self.freeze();
             }

@@ -49,6 +49,10 @@ impl Overlay {
         self.bytes
     }
 
+    pub fn len(&self) -> u64 {
+        self.spaces.iter().map(|space| space.by_key.len() as u64).sum()
+    }
+
     pub fn get(&self, key: &Key) -> Option<&Entry> {
         self.spaces[space_of(key)].by_key.get(key)
     }

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use redb::BackendError;
@@ -20,6 +21,10 @@ const SUM_BYTES: u64 = 4;
 const RUN: u64 = PAGE / SUM_BYTES;
 /// Pages of checksums that are kept in memory: enough for 8 GiB.
 const CACHED_RUNS: usize = 2048;
+/// Large pages go to the disk in pieces of this size, so that no commit's write queues behind a whole checkpoint.
+const PIECE_BYTES: usize = 128 << 10;
+/// Smaller ones are left for the flush, which merges those that lie together.
+const LARGE_PAGE_BYTES: usize = 16 << 10;
 
 /// The first page is redb's header, which has checksums of its own and is written in part. Each run follows its sums.
 fn place_of(offset: u64) -> u64 {
@@ -60,8 +65,13 @@ struct Sums {
     is_dirty: bool,
 }
 
-/// The first failed checksum.
-pub(super) type Damage = Arc<OnceLock<String>>;
+#[derive(Debug, Default)]
+pub(super) struct Health {
+    /// The first failed checksum.
+    pub damage: OnceLock<String>,
+    /// Nothing more is written. As it closes, redb would save the finished stages of a commit that has failed.
+    pub is_sealed: AtomicBool,
+}
 
 /// It takes no lock on the file, because the store's owner holds one on the whole folder.
 #[derive(Debug)]
@@ -69,13 +79,16 @@ pub(super) struct Pages {
     file: Arc<dyn DiskFile>,
     space: Option<Arc<Space>>,
     sums: Mutex<BTreeMap<u64, Sums>>,
-    damage: Damage,
+    health: Arc<Health>,
+    /// The bytes of large pages that have been written.
+    bulk: AtomicUsize,
     is_checked: bool,
 }
 
 impl Pages {
     pub fn new(file: Arc<dyn DiskFile>, space: Option<Arc<Space>>) -> Self {
-        Self { file, space, sums: Mutex::default(), damage: Damage::default(), is_checked: true }
+        let (sums, health, bulk) = Default::default();
+        Self { file, space, sums, health, bulk, is_checked: true }
     }
 
     /// For a salvage: gives redb damaged pages as they are, and zeros for those that cannot be read.
@@ -83,8 +96,8 @@ impl Pages {
         Self { is_checked: false, ..self }
     }
 
-    pub fn damage(&self) -> Damage {
-        self.damage.clone()
+    pub fn health(&self) -> Arc<Health> {
+        self.health.clone()
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<u64, Sums>> {
@@ -92,6 +105,9 @@ impl Pages {
     }
 
     fn with_reserve(&self, write: impl Fn() -> io::Result<()>) -> io::Result<()> {
+        if self.health.is_sealed.load(Relaxed) {
+            return Err(io::Error::other("an earlier write to the data file has failed"));
+        }
         match (write(), &self.space) {
             (Err(error), Some(space)) if space.release_for(&error) => write(),
             (outcome, _) => outcome,
@@ -146,7 +162,7 @@ impl redb::StorageBackend for Pages {
             }
             read?;
             let cause = || format!("a page of its data file, near byte {}, fails its checksum", place_of(offset));
-            let damaged = || io::Error::new(io::ErrorKind::InvalidData, self.damage.get_or_init(cause).as_str());
+            let damaged = || io::Error::new(io::ErrorKind::InvalidData, self.health.damage.get_or_init(cause).as_str());
             self.with_sums(
                 offset,
                 &out[part],
@@ -180,6 +196,11 @@ impl redb::StorageBackend for Pages {
                 *is_dirty = true;
                 Ok(())
             })?;
+        }
+        if data.len() >= LARGE_PAGE_BYTES
+            && self.bulk.fetch_add(data.len(), Relaxed) % PIECE_BYTES + data.len() >= PIECE_BYTES
+        {
+            self.file.start_flush();
         }
         Ok(())
     }

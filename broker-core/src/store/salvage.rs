@@ -102,7 +102,7 @@ pub(crate) fn gather(
             gaps.push(key.clone());
         }
     };
-    file.commit(old.mark, |writer| scan(&snapshot, |key, value| writer.write(key, Some(&value)), note))?;
+    file.commit(old.mark, |writer| scan(&snapshot, |key, value| writer.write(Key::new(key), Some(value)), note))?;
     drop(snapshot);
     // The copy is thrown away, so it does not matter if its damage stops it from closing.
     drop(old.close());
