@@ -30,6 +30,7 @@ def test_a_store_of_format_1_opens_with_everything_in_it(tmp_path, database):
         assert {b"later", b"<order>1</order>"} < {message.body for message in broker.peek("Billing", retained=True)}
         assert any("DROP_SERVICE" in message.text for message in broker.peek("Audit"))
         assert [(it.text, it.key, it.headers) for it in take(broker, "Shop")] == [("sale", b"k", {"trace": "1"})]
+        assert [(it.text, it.sequence) for it in take(broker, "Batches")] == [("second", 2001), ("third", 2002)]
         large, text = take(broker)
         assert (large.body, text.text, text.sequence, text.priority) == (bytes(range(256)) * 400, "größe", 2, 9)
         with broker.transaction() as tx:

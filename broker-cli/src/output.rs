@@ -35,7 +35,7 @@ pub fn message_row(message: &Message, format: Format) -> Row {
     let key =
         message.key().map(|key| str::from_utf8(key).map_or_else(|_| Value::Bytes(key.to_vec().into()), Value::from));
     let is_text = as_text.is_some();
-    let body = as_text.unwrap_or_else(|| message.body().clone().into());
+    let body = as_text.unwrap_or_else(|| message.to_bytes().into());
     if format == Format::Table {
         let kind = if message.kind() == broker_core::Kind::Application {
             message.message_type()

@@ -82,12 +82,8 @@ impl Slice {
         str::from_utf8(self.get(what)?).map_err(|error| invalid(format!("{what} is not UTF-8: {error}")))
     }
 
-    pub fn body(&self, what: &str, is_text: bool) -> Result<Body> {
-        if is_text { self.text(what).map(Body::from) } else { self.get(what).map(Body::from) }
-    }
-
     pub fn optional(&self, what: &str) -> Result<Option<Body>> {
-        (!self.data.is_null() || self.size > 0).then(|| self.body(what, false)).transpose()
+        (!self.data.is_null() || self.size > 0).then(|| self.get(what).map(Body::from)).transpose()
     }
 }
 

@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 
 use broker_core::{
-    Async, Blocking, DialogError, DialogSpec, Ending, Error, ErrorKind, Failure, Post, Receive, Result, Transaction,
-    seconds,
+    Async, Blocking, DialogError, DialogSpec, Encoding, Ending, Error, ErrorKind, Failure, Plain, Post, Receive,
+    Result, Transaction, seconds,
 };
 
 use crate::arguments::{self, Id, Slice, Switch, Text, array, count, duration, ids, required};
@@ -86,14 +86,26 @@ pub struct ReceiveOptions {
 }
 
 impl Outgoing {
+    fn is_plain(&self) -> bool {
+        self.delay.to_bits() == 0 && self.header_count == 0
+    }
+
+    /// The message without its delay and headers.
+    fn plain<'a>(&'a self, body: &'a Slice) -> Result<Plain<'a>> {
+        Ok(Plain {
+            body: if self.is_text { body.text("a body")?.as_bytes() } else { body.get("a body")? },
+            encoding: self.is_text.then_some(Encoding::Utf8),
+            message_type: self.message_type.optional("message_type")?,
+            ..Plain::default()
+        })
+    }
+
     unsafe fn message(&self, body: Slice) -> Result<broker_core::Outgoing> {
         let read = |header: &Header| Ok((header.name.text("a header")?.into(), header.value.text("a header")?.into()));
         Ok(broker_core::Outgoing {
-            body: body.body("a body", self.is_text)?,
-            message_type: self.message_type.name("message_type")?,
             delay: duration("delay", self.delay)?,
             headers: array("headers", self.headers, self.header_count)?.iter().map(read).collect::<Result<_>>()?,
-            ..Default::default()
+            ..self.plain(&body)?.into()
         })
     }
 
@@ -185,7 +197,13 @@ pub unsafe extern "C" fn dialogbroker_tx_send(
     options: *const Outgoing,
     call: Option<&CallHandle>,
 ) -> Status {
-    perform(call, || Ok(of(tx)?.send(dialog.get(), arguments::options(options)?.message(body)?)))
+    guard(|| {
+        let (tx, options) = (of(tx)?, arguments::options(options)?);
+        if call.is_none() && options.is_plain() && tx.try_send(dialog.get(), &options.plain(&body)?) {
+            return Ok(Status::DialogbrokerOk);
+        }
+        Ok(perform(call, || Ok(tx.send(dialog.get(), options.message(body)?))))
+    })
 }
 
 /// Sends several messages on one dialog, or none of them.
@@ -199,9 +217,12 @@ pub unsafe extern "C" fn dialogbroker_tx_send_many(
     call: Option<&CallHandle>,
 ) -> Status {
     perform(call, || {
-        let options = arguments::options(options)?;
-        let messages = array("bodies", bodies, count)?.iter().map(|&body| options.message(body));
-        Ok(of(tx)?.send_many(dialog.get(), messages.collect::<Result<Vec<_>>>()?))
+        let (tx, options, bodies) = (of(tx)?, arguments::options(options)?, array("bodies", bodies, count)?.iter());
+        Ok(if options.is_plain() {
+            tx.send_many(dialog.get(), bodies.map(|body| options.plain(body)).collect::<Result<Vec<_>>>()?)
+        } else {
+            tx.send_many(dialog.get(), bodies.map(|&body| options.message(body)).collect::<Result<Vec<_>>>()?)
+        })
     })
 }
 

@@ -4,11 +4,11 @@ use std::str::FromStr;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use broker_core::{Body, Bytes, Encoding, Error, Name, Uuid, lock};
+use broker_core::{Body, Bytes, Encoding, Error, Name, Plain, Uuid, lock};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyDelta, PyMemoryView, PyString};
+use pyo3::types::{PyBytes, PyDelta, PyIterator, PyMemoryView, PyString};
 use pyo3::{Borrowed, intern};
 
 use crate::errors::{OrRaise, invalid};
@@ -46,11 +46,39 @@ arguments! {
     Data(Body) = |value| data(&value);
     Id(Uuid) = |value| id(&value);
     /// One id, or any iterable of them.
-    Ids(Vec<Uuid>) = |value| if is_id(&value)? { id(&value).map(|id| vec![id]) } else { each(&value, id) };
-    Bodies(Vec<Body>) = |value| several(&value, data);
-    Texts(Vec<Name>) = |value| several(&value, |text| Ok(text.extract::<Text>()?.0));
+    Ids(Vec<Uuid>) = |value| if is_id(&value)? { id(&value).map(|id| vec![id]) } else { ids(&value) };
+    Texts(Vec<Name>) = |value| list(&value)?.map(|text| Ok(text?.extract::<Text>()?.0)).collect::<PyResult<_>>();
     Seconds(Duration) = |value| seconds(&value);
     Count(usize) = |value| count(&value);
+}
+
+/// A body that has not been copied yet.
+pub struct Lent<'a, 'py>(Option<Borrowed<'a, 'py, PyAny>>);
+
+impl<'a, 'py> FromPyObject<'a, 'py> for Lent<'a, 'py> {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        Ok(Self(Some(value)))
+    }
+}
+
+impl Lent<'_, '_> {
+    pub const EMPTY: Self = Self(None);
+
+    /// `None` unless it is `bytes` or `str`.
+    pub fn plain(&self) -> Option<Plain<'_>> {
+        let value = self.0.as_deref()?;
+        let (body, encoding) = match value.cast::<PyBytes>() {
+            Ok(bytes) => (bytes.as_bytes(), None),
+            Err(_) => (value.cast::<PyString>().ok()?.to_str().ok()?.as_bytes(), Some(Encoding::Utf8)),
+        };
+        Some(Plain { body, encoding, ..Plain::default() })
+    }
+
+    pub fn into_data(self) -> PyResult<Data> {
+        self.0.map_or(Ok(Data(Body::default())), |value| value.extract())
+    }
 }
 
 /// One of the engine's choices, by its word.
@@ -135,16 +163,14 @@ impl LastId {
     }
 }
 
-fn each<T>(values: &Bound<'_, PyAny>, convert: impl Fn(&Bound<'_, PyAny>) -> PyResult<T>) -> PyResult<Vec<T>> {
-    values.try_iter().map_err(|_| wrong_type(values, "a UUID or a list"))?.map(|value| convert(&value?)).collect()
+fn ids(values: &Bound<'_, PyAny>) -> PyResult<Vec<Uuid>> {
+    values.try_iter().map_err(|_| wrong_type(values, "a UUID or a list"))?.map(|value| id(&value?)).collect()
 }
 
 /// A string is iterable, but is never meant as a list of its characters.
-fn several<T>(values: &Bound<'_, PyAny>, convert: impl Fn(&Bound<'_, PyAny>) -> PyResult<T>) -> PyResult<Vec<T>> {
-    if values.is_instance_of::<PyString>() || values.is_instance_of::<PyBytes>() || values.try_iter().is_err() {
-        return Err(wrong_type(values, "a list"));
-    }
-    each(values, convert)
+pub fn list<'py>(values: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyIterator>> {
+    let is_text = values.is_instance_of::<PyString>() || values.is_instance_of::<PyBytes>();
+    values.try_iter().ok().filter(|_| !is_text).ok_or_else(|| wrong_type(values, "a list"))
 }
 
 fn seconds(value: &Bound<'_, PyAny>) -> PyResult<Duration> {

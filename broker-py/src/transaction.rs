@@ -1,11 +1,13 @@
 use std::time::Duration;
 
-use broker_core::{Async, Body, Call, DialogError, DialogSpec, Ending, Failure, Headers, Outgoing, Post, Receive};
+use broker_core::{
+    Async, Body, Call, DialogError, DialogSpec, Ending, Failure, Headers, Outgoing, Plain, Post, Receive,
+};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 
-use crate::arguments::{Bodies, Count, Data, Id, Ids, Label, LastId, Seconds, Text, given, patience};
+use crate::arguments::{Count, Data, Id, Ids, Label, LastId, Lent, Seconds, Text, given, list, patience};
 use crate::calls::Style;
 use crate::errors::{invalid, reason};
 use crate::results::{Object, ToPython};
@@ -77,28 +79,41 @@ impl Transaction {
         self.finish(py, self.inner.begin_dialog(spec))
     }
 
-    #[pyo3(signature = (dialog, body=Data(Body::default()), message_type=None, delay=None, headers=None))]
+    #[pyo3(signature = (dialog, body=Lent::EMPTY, message_type=None, delay=None, headers=None))]
     fn send(
         &self,
         py: Python<'_>,
         dialog: &Bound<'_, PyAny>,
-        body: Data,
+        body: Lent,
         message_type: Option<Text>,
         delay: Option<Seconds>,
         headers: Option<Headers>,
     ) -> Object {
-        let message = outgoing(body, message_type, delay, headers);
-        match self.last_dialog.convert(dialog)? {
+        let single = self.last_dialog.convert(dialog)?;
+        if let (Style::Blocking, Some(dialog), Some(plain), None, None) =
+            (self.style, single, body.plain(), &delay, &headers)
+            && self.inner.try_send(dialog, &Plain { message_type: message_type.as_ref().map(|name| &*name.0), ..plain })
+        {
+            return Ok(py.None());
+        }
+        let message = outgoing(body.into_data()?, message_type, delay, headers);
+        match single {
             Some(dialog) => self.finish(py, self.inner.send(dialog, message)),
             None => self.finish(py, self.inner.multicast(dialog.extract::<Ids>()?, message)),
         }
     }
 
     #[pyo3(signature = (dialog, bodies, message_type=None))]
-    fn send_many(&self, py: Python<'_>, dialog: Id, bodies: Bodies, message_type: Option<Text>) -> Object {
+    fn send_many(&self, py: Python<'_>, dialog: Id, bodies: &Bound<'_, PyAny>, message_type: Option<Text>) -> Object {
         let message_type = given(message_type);
-        let messages = bodies.0.into_iter().map(|body| Outgoing { message_type: message_type.clone(), ..body.into() });
-        self.finish(py, self.inner.send_many(dialog.0, messages))
+        let mut failure = None;
+        // Each is packed as it is converted. Nothing is sent unless the call is finished.
+        let bodies = list(bodies)?
+            .map_while(|body| body.and_then(|body| body.extract::<Data>()).map_err(|error| failure = Some(error)).ok());
+        let call = self
+            .inner
+            .send_many(dialog.0, bodies.map(|body| Outgoing { message_type: message_type.clone(), ..body.0.into() }));
+        failure.map_or_else(|| self.finish(py, call), Err)
     }
 
     #[pyo3(signature = (service, body=Data(Body::default()), key=None, message_type=None, delay=None, headers=None, dedupe_id=None))]

@@ -28,6 +28,14 @@ def fill(broker):
     broker.create_event_notification("audit", "Audit", ["DROP_SERVICE"], broker_id="current database")
     broker.execute("CREATE TABLE Paid (id int IDENTITY PRIMARY KEY, sum numeric(9, 2)) INSERT Paid VALUES (12.5)")
     broker.execute("CREATE PROCEDURE Total AS SELECT SUM(sum) AS total FROM Paid")
+    broker.create_service("Batches")
+    batches = broker.run(lambda tx: tx.begin_dialog("Shop", "Batches"))
+    # So much comes and goes that the journal is written over.
+    for _ in range(40):
+        broker.run(lambda tx: tx.send_many(batches, [bytes(1000)] * 50))
+        broker.run(lambda tx: tx.receive("Batches", 50))
+    broker.run(lambda tx: tx.send_many(batches, ["taken", "second", "third"]))
+    broker.run(lambda tx: tx.receive("Batches"))
     broker.run(lambda tx: tx.post("Billing", "poison"))
     with broker.transaction() as tx:
         tx.receive("Billing")

@@ -47,7 +47,7 @@ impl Activator {
             HandlerFailure::CANCELLED
         })?;
         let (input, text) = (child.stdin.take(), message.text().ok());
-        let body = text.as_deref().map_or(&**message.body(), str::as_bytes);
+        let body = text.as_deref().map_or(message.body(), str::as_bytes);
         let output = std::thread::scope(|scope| {
             // A program need not read its input.
             scope.spawn(|| input.map(|mut input| input.write_all(body)));

@@ -85,7 +85,7 @@ fn print_raw(messages: &[Message]) -> Result<()> {
     let mut output = io::BufWriter::new(io::stdout().lock());
     for message in messages.iter().filter(|message| message.kind() == Kind::Application) {
         let text = message.text().ok();
-        let bytes = text.as_deref().map_or(&**message.body(), str::as_bytes);
+        let bytes = text.as_deref().map_or(message.body(), str::as_bytes);
         if io::stdout().is_terminal() {
             say(String::from_utf8_lossy(bytes))?
         } else {

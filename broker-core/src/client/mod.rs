@@ -3,7 +3,7 @@
 mod activation;
 mod broker;
 mod diagnosis;
-mod followers;
+mod leader;
 mod link;
 mod listing;
 mod mode;

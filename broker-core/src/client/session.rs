@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use futures_util::lock::{Mutex, MutexGuard};
 
-use super::followers::{Address, Followers};
+use super::leader::{Address, Leader};
 use super::link::{Link, closed};
 use crate::host::Fault;
 use crate::model::limits::{RECEIPT_RETENTION, check_duration};
 use crate::model::request::{Action, Query, Reply, Request, Step};
-use crate::model::{Error, ErrorKind, Failure, Name, Post, Result, ensure, error, lock};
+use crate::model::{Error, ErrorKind, Failure, Name, Plain, Post, Result, Sendable, ensure, error, lock};
 use crate::sharing::Connection;
 
 const OPEN: u8 = 0;
@@ -28,15 +28,16 @@ struct Progress {
     connection: Option<Arc<Connection>>,
     /// Whether it has done or seen anything. Until it has, it can start again elsewhere unnoticed.
     has_history: bool,
-    followers: Option<Followers>,
+    leader: Option<Leader>,
     followers_sent: usize,
 }
 
 impl Progress {
     /// They go ahead of whatever is asked next. If they are lost, so is the transaction.
     fn hand_over_followers(&mut self, tx: u64) {
-        let followers = self.followers.take().filter(|followers| !followers.messages.is_empty());
-        if let (Some(Followers { messages, .. }), Some(connection)) = (followers, &self.connection) {
+        let followers =
+            self.leader.take().map(|leader| leader.packer.finish()).filter(|followers| !followers.is_empty());
+        if let (Some(messages), Some(connection)) = (followers, &self.connection) {
             self.followers_sent += messages.len();
             connection.tell(Request { database: Name::default(), action: Action::Follow { tx, messages } });
         }
@@ -157,25 +158,32 @@ impl Session {
 
     /// Takes a message without asking the engine, if it can follow the last.
     #[inline]
-    pub fn follow(&self, database: &Name, address: &Address, post: &mut Post) -> bool {
+    pub fn follow(&self, database: &Name, address: &Address, message: &Plain, key: Option<&[u8]>) -> bool {
         let is_usable = self.is_open() && !self.link.is_inherited() && !self.link.is_closed();
         is_usable
             && self.progress.try_lock().is_some_and(|mut progress| {
-                progress.followers.as_mut().is_some_and(|followers| followers.admit(database, address, post))
+                progress.leader.as_mut().is_some_and(|leader| leader.admit(database, address, message, key))
             })
+    }
+
+    /// The same for one that may not be plain.
+    #[inline]
+    pub fn follow_post(&self, database: &Name, address: &Address, post: &Post) -> bool {
+        let (plain, key) = (post.message.as_plain(), post.key.as_ref().map(|key| &*key.bytes));
+        post.dedupe_id.is_none() && plain.is_some_and(|plain| self.follow(database, address, &plain, key))
     }
 
     /// Sends or posts. Returns whether the message is new.
     pub async fn lead(&self, database: Name, address: Address, post: Post) -> Result<bool> {
         let mut progress = self.take_turn().await?;
-        let followers = Followers::of(&database, &address, &post.message);
+        let leader = Leader::new(&database, &address, &post);
         let step = match address {
             Address::Dialog(dialog) => Step::Send { dialog, message: post.message },
             Address::Service(service) => Step::Post { service, post },
         };
         match self.step_in_turn(&mut progress, &mut self.request(database, step)).await? {
             Reply::Cleared(_) => {
-                progress.followers = Some(followers);
+                progress.leader = Some(leader);
                 Ok(true)
             }
             reply => reply.try_into(),

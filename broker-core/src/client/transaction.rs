@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use super::followers::Address;
+use super::leader::Address;
 use super::link::Link;
 use super::session::Session;
 use super::{Async, Blocking, Listing, Mode};
@@ -47,14 +47,10 @@ impl<M: Mode> Transaction<M> {
 
     /// Sends or posts. `answer` is told whether the message is new.
     #[inline(always)]
-    fn carry<T: 'static>(&self, address: Address, mut post: Post, answer: fn(bool) -> T) -> M::Output<T> {
-        let follow = || self.session.follow(&self.database, &address, &mut post).then(|| answer(true));
-        if let Some(done) = M::short_cut(follow) {
-            return done;
-        }
+    fn carry<T: 'static>(&self, address: Address, post: Post, answer: fn(bool) -> T) -> M::Output<T> {
         let (session, database) = (self.session.clone(), self.database.clone());
         M::run(async move {
-            let follows = session.follow(&database, &address, &mut post);
+            let follows = session.follow_post(&database, &address, &post);
             Ok(answer(follows || Box::pin(session.lead(database, address, post)).await?))
         })
     }
@@ -70,18 +66,26 @@ impl<M: Mode> Transaction<M> {
     }
 
     /// Sends a message, which is delivered when the transaction commits.
-    pub fn send(&self, dialog: Uuid, message: impl Into<Outgoing>) -> M::Output<()> {
-        self.carry(Address::Dialog(dialog), Post::new(message), drop)
+    pub fn send(&self, dialog: Uuid, message: impl Sendable) -> M::Output<()> {
+        M::short_cut(|| self.try_send(dialog, &message.as_plain()?).then_some(()))
+            .unwrap_or_else(|| self.carry(Address::Dialog(dialog), Post::new(message), drop))
+    }
+
+    /// Sends a message at once if that takes only a copy, as it does for most in a loop. If it returns `false` it has
+    /// done nothing, and [`send`](Self::send) is the way.
+    #[inline]
+    pub fn try_send(&self, dialog: Uuid, message: &Plain) -> bool {
+        self.session.follow(&self.database, &Address::Dialog(dialog), message, None)
     }
 
     /// Sends several messages on one dialog, or none of them.
-    pub fn send_many(&self, dialog: Uuid, messages: impl IntoIterator<Item: Into<Outgoing>>) -> M::Output<()> {
-        self.step(Step::SendAll { dialogs: vec![dialog], messages: messages.into_iter().map(Into::into).collect() })
+    pub fn send_many(&self, dialog: Uuid, messages: impl IntoIterator<Item: Sendable>) -> M::Output<()> {
+        self.step(Step::SendAll { dialogs: vec![dialog], messages: messages.into_iter().collect() })
     }
 
     /// Sends one message on several dialogs, or on none of them.
-    pub fn multicast(&self, dialogs: impl Into<Vec<Uuid>>, message: impl Into<Outgoing>) -> M::Output<()> {
-        self.step(Step::SendAll { dialogs: dialogs.into(), messages: vec![message.into()] })
+    pub fn multicast(&self, dialogs: impl Into<Vec<Uuid>>, message: impl Sendable) -> M::Output<()> {
+        self.step(Step::SendAll { dialogs: dialogs.into(), messages: [message].into_iter().collect() })
     }
 
     /// Sends a one-way message, with nothing to begin or end. Returns `false` if its dedupe id has been seen.
@@ -96,7 +100,9 @@ impl<M: Mode> Transaction<M> {
     /// # Ok::<(), broker_core::Error>(())
     /// ```
     pub fn post(&self, service: impl Into<Name>, post: impl Into<Post>) -> M::Output<bool> {
-        self.carry(Address::Service(service.into()), post.into(), |is_new| is_new)
+        let (address, post) = (Address::Service(service.into()), post.into());
+        M::short_cut(|| self.session.follow_post(&self.database, &address, &post).then_some(true))
+            .unwrap_or_else(|| self.carry(address, post, |is_new| is_new))
     }
 
     /// Posts to every subscriber of a topic, or to none. Returns the number to which it was new.

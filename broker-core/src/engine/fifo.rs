@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::chunks::Chunks;
 use super::keys;
-use super::record::{LastType, Record};
+use super::reader::{Cursor, Reader};
+use super::record::Record;
 use crate::model::{Header, Result, Timestamp};
 use crate::store::{Layers, Lsn, Store};
 
@@ -36,16 +37,6 @@ impl Counters {
     }
 }
 
-/// A place in a stream.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Cursor {
-    pub stream: u64,
-    /// How many messages come before it.
-    pub position: u64,
-    run: u64,
-    offset: usize,
-}
-
 /// What the indexes need to know about the first message.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Head {
@@ -74,6 +65,11 @@ struct Stream {
 }
 
 impl Stream {
+    fn add_run(&mut self, run: Vec<u8>, store: &mut Store) {
+        store.insert(keys::run(self.start.stream, self.runs), run.into_boxed_slice().into());
+        self.runs += 1;
+    }
+
     /// Moves the start forward, past messages with this many bytes.
     fn advance(&mut self, to: Cursor, bytes: u64, store: &mut Store) {
         for run in self.start.run..to.run {
@@ -148,32 +144,37 @@ impl Fifo {
     pub fn push(&mut self, records: &mut [Record], store: &mut Store, counters: &mut Counters, chunks: &mut Chunks) {
         let Some(first) = records.first() else { return };
         let stream = self.0.get_or_insert_with(|| {
-            let start = Cursor { stream: counters.next_row(), ..Cursor::default() };
+            let start = Cursor::at_start_of(counters.next_row());
             let (runs, length, bytes, strikes, first_run) = Default::default();
             Box::new(Stream { start, head: (&first.header).into(), runs, length, bytes, strikes, first_run })
         });
-        let mut run = std::mem::take(&mut chunks.draft);
-        let mut records = records.iter_mut();
-        while let Some(record) = records.next() {
-            if run.is_empty() {
-                let each = record.usual_bytes();
-                run.reserve_exact((each * (records.len() + 1)).min(RUN_BYTES));
+        let bytes_of = |record: &Record| record.own_bytes() + record.packed_followers().len();
+        let (mut run, mut left) = (std::mem::take(&mut chunks.draft), records.iter().map(bytes_of).sum::<usize>());
+        let mut write = |record: &mut Record| {
+            if run.len() + record.own_bytes() > RUN_BYTES {
+                stream.add_run(std::mem::take(&mut run), store);
             }
-            stream.length += 1;
-            stream.bytes += record.length as u64;
+            run.reserve_exact(left.min(RUN_BYTES - run.len()));
+            let rest = record.split(RUN_BYTES - run.len());
+            left = left.saturating_sub(bytes_of(record));
+            stream.length += record.count();
+            stream.bytes += (record.length + record.followers.as_ref().map_or(0, |it| it.body_bytes())) as u64;
             record.write_to(&mut run, store, counters);
-            if records.as_slice().first().is_none_or(|next| run.len() + next.usual_bytes() > RUN_BYTES) {
-                if stream.runs == 0 && run.len() <= INLINE_RUN_BYTES {
-                    stream.first_run = Some((chunks.copy(&run), store.lsn() + 1));
-                    run.clear();
-                } else {
-                    let row = std::mem::take(&mut run).into_boxed_slice();
-                    store.insert(keys::run(stream.start.stream, stream.runs), row.into());
-                }
-                stream.runs += 1;
+            rest
+        };
+        for record in records {
+            let mut rest = write(record);
+            while let Some(record) = &mut rest {
+                rest = write(record);
             }
         }
-        chunks.draft = run;
+        if stream.runs == 0 && run.len() <= INLINE_RUN_BYTES {
+            (stream.first_run, stream.runs) = (Some((chunks.copy(&run), store.lsn() + 1)), 1);
+            run.clear();
+            chunks.draft = run;
+        } else {
+            stream.add_run(run, store);
+        }
     }
 
     /// `from`, or else the start, and the position after the last message.
@@ -193,17 +194,18 @@ impl Fifo {
     /// Reads from `from`, or from the start.
     pub fn reader(&self, from: Option<Cursor>) -> Reader {
         let (cursor, end) = self.bounds(from);
-        let (run, lsn) =
-            self.0.as_ref().filter(|_| cursor.run == 0).and_then(|stream| stream.first_run.clone()).unzip();
-        Reader { cursor, end, run, last_type: LastType::default(), lsn: lsn.unwrap_or_default() }
+        Reader::new(
+            cursor,
+            end,
+            self.0.as_ref().filter(|_| cursor.run == 0).and_then(|stream| stream.first_run.clone()),
+        )
     }
 
     /// For a damaged store: each run's messages that can be read, with their bodies.
     pub fn intact_runs<'a>(&'a self, rows: &'a Layers) -> impl Iterator<Item = Vec<Record>> + 'a {
         let runs = self.0.iter().flat_map(|stream| (stream.start.run..stream.runs).map(|run| (run, stream.start)));
         runs.map(|(run, start)| {
-            let mut reader =
-                self.reader(Some(if run == start.run { start } else { Cursor { run, offset: 0, ..start } }));
+            let mut reader = self.reader(Some(if run == start.run { start } else { start.at_run(run) }));
             let records = std::iter::from_fn(|| (reader.cursor.run == run).then(|| reader.next(rows).ok()?)?);
             records.filter_map(|record| record.copy(rows).ok()).collect()
         })
@@ -282,46 +284,5 @@ impl Fifo {
         if let Some(stream) = &mut self.0 {
             stream.strikes.clear();
         }
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Reader {
-    pub cursor: Cursor,
-    end: u64,
-    run: Option<Bytes>,
-    last_type: LastType,
-    /// The latest commit that wrote something it has read.
-    pub lsn: Lsn,
-}
-
-impl Reader {
-    pub fn is_finished(&self) -> bool {
-        self.cursor.position >= self.end
-    }
-
-    #[inline(always)]
-    pub fn next(&mut self, rows: &Layers) -> Result<Option<Record>> {
-        if self.is_finished() {
-            return Ok(None);
-        }
-        let run = match &mut self.run {
-            Some(run) => run,
-            unread => {
-                let found = rows.get_with_lsn(&keys::run(self.cursor.stream, self.cursor.run))?;
-                let (run, lsn) = found.ok_or_else(|| keys::damaged("a run of messages"))?;
-                self.lsn = self.lsn.max(lsn);
-                unread.insert(run)
-            }
-        };
-        let Some(record) = Record::read_from(run, &mut self.cursor.offset, &mut self.last_type) else {
-            return Err(keys::damaged("a message"));
-        };
-        self.cursor.position += 1;
-        if self.cursor.offset >= run.len() {
-            self.run = None;
-            self.cursor = Cursor { run: self.cursor.run + 1, offset: 0, ..self.cursor };
-        }
-        Ok(Some(record))
     }
 }

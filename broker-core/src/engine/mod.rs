@@ -13,6 +13,7 @@ mod lane;
 mod locks;
 mod monitor;
 mod network;
+mod reader;
 mod reading;
 mod recent;
 mod record;

@@ -1,6 +1,7 @@
-//! One message as it is stored: a fixed front, the name of its type, anything unusual, and its body.
+//! One message as it is stored: a fixed front, the name of its type, anything unusual, its body, and its followers.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -9,13 +10,12 @@ use uuid::Uuid;
 
 use super::fifo::Counters;
 use super::keys;
+use crate::model::followers::{Followers, SMALL_BODY_BYTES};
 use crate::model::{Content, Encoding, Header, Headers, Name, Result, Timestamp, system};
 use crate::store::{Layers, Store};
 
-/// A larger body has a row of its own, which is never copied or read just to get past it.
-const INLINE_BODY_BYTES: usize = 12 << 10;
-/// The id, the sequence number, the queuing order, the time, two lengths and the flags.
-const FRONT_BYTES: usize = 16 + 3 * 8 + 4 + 2 + 1;
+/// The id, the sequence number, the queuing order, the time, three lengths and the flags.
+const FRONT_BYTES: usize = 16 + 3 * 8 + 4 + 2 + 2 + 1;
 const IS_UTF8: u8 = 1;
 const IS_UTF16: u8 = 2;
 const IS_UNUSUAL: u8 = 4;
@@ -28,6 +28,18 @@ pub(super) struct Record {
     pub blob: Option<u64>,
     /// Empty if the body is in a blob.
     pub inline: Bytes,
+    /// Only from a commit to the queue of its dialog's other side. Any other way, they are [`unpacked`] first.
+    pub followers: Option<Box<Followers>>,
+}
+
+/// A record for each message.
+pub(super) fn unpacked(records: Vec<Record>) -> Vec<Record> {
+    if records.iter().all(|record| record.followers.is_none()) {
+        return records;
+    }
+    let mut all = Vec::new();
+    records.into_iter().for_each(|record| record.unpack_into(&mut all, drop));
+    all
 }
 
 /// What most messages do without.
@@ -58,7 +70,33 @@ fn read_blob(rows: &Layers, id: u64) -> Result<Bytes> {
 
 impl Record {
     pub fn new(header: Header, body: Bytes) -> Self {
-        Self { header, length: body.len(), blob: None, inline: body }
+        Self { header, length: body.len(), blob: None, inline: body, followers: None }
+    }
+
+    /// How many messages it stands for.
+    pub fn count(&self) -> u64 {
+        1 + self.followers.as_ref().map_or(0, |followers| followers.len() as u64)
+    }
+
+    /// Adds it to `records`, and a record for each of its followers. `note_key` gets their keys.
+    pub fn unpack_into(mut self, records: &mut Vec<Self>, mut note_key: impl FnMut(Option<Bytes>)) {
+        let Some(followers) = self.followers.take() else { return records.push(self) };
+        let first = self.header.clone();
+        records.reserve(1 + followers.len());
+        records.push(self);
+        for (index, (body, key)) in (1..).zip(followers) {
+            note_key(key);
+            // They get their order as they arrive.
+            records.push(Self::new(Header { order: 0, ..first.clone().later(index) }, body));
+        }
+    }
+
+    /// If it takes more than so many bytes, gives up the followers that are too many. The first of those leads the rest.
+    pub fn split(&mut self, bytes: usize) -> Option<Self> {
+        let room = bytes.saturating_sub(self.own_bytes());
+        let mut rest = self.followers.as_mut().filter(|followers| followers.packed().len() > room)?.split_off(room);
+        let leader = Self::new(self.header.clone().later(self.count() as u32), rest.next()?.0);
+        Some(Self { followers: Some(Box::new(rest)), ..leader })
     }
 
     pub fn body(&self, rows: &Layers) -> Result<Bytes> {
@@ -84,15 +122,19 @@ impl Record {
         }
     }
 
-    /// The bytes that it takes, unless it is unusual.
-    pub fn usual_bytes(&self) -> usize {
-        let body = if self.inline.len() > INLINE_BODY_BYTES { 0 } else { self.inline.len() };
+    /// The bytes that it takes without its followers, unless it is unusual.
+    pub fn own_bytes(&self) -> usize {
+        let body = if self.inline.len() > SMALL_BODY_BYTES { 0 } else { self.inline.len() };
         FRONT_BYTES + self.header.content.message_type().len() + body
+    }
+
+    pub fn packed_followers(&self) -> &[u8] {
+        self.followers.as_deref().map_or(&[], Followers::packed)
     }
 
     #[inline]
     pub fn write_to(&mut self, buffer: &mut Vec<u8>, store: &mut Store, counters: &mut Counters) {
-        if self.inline.len() > INLINE_BODY_BYTES {
+        if self.inline.len() > SMALL_BODY_BYTES {
             let id = *self.blob.insert(counters.next_row());
             store.insert(keys::blob(id), std::mem::take(&mut self.inline));
         }
@@ -113,7 +155,8 @@ impl Record {
         front[16..40].copy_from_slice([sequence, order as i64, sent_at.0].map(i64::to_le_bytes).as_flattened());
         front[40..44].copy_from_slice(&(self.length as u32).to_le_bytes());
         front[44..46].copy_from_slice(&(name.len() as u16).to_le_bytes());
-        front[46] = if is_unusual { IS_UNUSUAL } else { 0 }
+        front[46..48].copy_from_slice(&(self.packed_followers().len() as u16).to_le_bytes());
+        front[48] = if is_unusual { IS_UNUSUAL } else { 0 }
             | encoding.map_or(0, |encoding| if encoding == Encoding::Utf8 { IS_UTF8 } else { IS_UTF16 });
         buffer.extend_from_slice(&front);
         buffer.extend_from_slice(name);
@@ -122,16 +165,20 @@ impl Record {
             keys::append(buffer, &Unusual { content, enqueued_at, due, headers, peer: peer.clone(), blob: self.blob });
         }
         buffer.extend_from_slice(&self.inline);
+        buffer.extend_from_slice(self.packed_followers());
     }
 
-    /// Reads the record at `offset`, and moves that past it. `None` if it is malformed.
+    /// Reads the record at `offset`, and gives the place of its packed followers. `None` if it is malformed.
     #[inline(always)]
-    pub fn read_from(row: &Bytes, offset: &mut usize, last_type: &mut LastType) -> Option<Self> {
-        let (front, mut rest) = row.get(*offset..)?.split_first_chunk::<FRONT_BYTES>()?;
+    pub fn read_from(row: &Bytes, offset: usize, last_type: &mut LastType) -> Option<(Self, Range<usize>)> {
+        let (front, mut rest) = row.get(offset..)?.split_first_chunk::<FRONT_BYTES>()?;
         let (&id, numbers) = front.split_first_chunk()?;
-        let (&[sequence, order, sent_at], &[a, b, c, d, low, high, flags]) = numbers.as_chunks() else { return None };
+        let (&[sequence, order, sent_at, [a, b, c, d, e, f, g, h]], &[flags]) = numbers.as_chunks() else {
+            return None;
+        };
         let (sent_at, length) = (Timestamp(i64::from_le_bytes(sent_at)), u32::from_le_bytes([a, b, c, d]) as usize);
-        let name = rest.split_off(..usize::from(u16::from_le_bytes([low, high])))?;
+        let [name_bytes, follower_bytes] = [[e, f], [g, h]].map(|length| usize::from(u16::from_le_bytes(length)));
+        let name = rest.split_off(..name_bytes)?;
         if name != last_type.0.as_bytes() {
             last_type.0 = str::from_utf8(name).ok()?.into();
         }
@@ -158,7 +205,8 @@ impl Record {
             header.content = unusual.content.map_or(header.content, Cow::into_owned);
         }
         let start = row.len() - rest.len();
-        *offset = start + rest.get(..if blob.is_some() { 0 } else { length })?.len();
-        Some(Self { header, length, blob, inline: row.slice(start..*offset) })
+        let end = start + rest.split_off(..if blob.is_some() { 0 } else { length })?.len();
+        let followers = end..end + rest.get(..follower_bytes)?.len();
+        Some((Self { header, length, blob, inline: row.slice(start..end), followers: None }, followers))
     }
 }

@@ -72,10 +72,27 @@ impl IdSource {
     pub fn next(&mut self, now: Timestamp) -> Uuid {
         let milliseconds = u128::from(now.0.unsigned_abs() / 1000);
         self.last = (self.last + 1).max(milliseconds << COUNTER_BITS);
-        let (time, high, low) = (self.last >> COUNTER_BITS, self.last >> 14 & 0xfff, self.last & 0x3fff);
-        let random = u128::from(self.random() >> 16) & !ROLE_BITS;
-        Uuid::from_u128(time << 80 | 7 << 76 | high << 64 | 0b10 << 62 | low << 48 | random)
+        compose(self.last, u128::from(self.random() >> 16) & !ROLE_BITS)
     }
+
+    /// Leaves out so many of the ids that come after the latest.
+    pub fn skip(&mut self, count: usize) {
+        self.last += count as u128;
+    }
+}
+
+#[inline]
+fn compose(number: u128, random: u128) -> Uuid {
+    let (time, high, low) = (number >> COUNTER_BITS, number >> 14 & 0xfff, number & 0x3fff);
+    Uuid::from_u128(time << 80 | 7 << 76 | high << 64 | 0b10 << 62 | low << 48 | random)
+}
+
+/// Counts on from an id.
+#[inline]
+pub(crate) fn after(id: Uuid, count: u32) -> Uuid {
+    let id = id.as_u128();
+    let number = (id >> 80) << COUNTER_BITS | (id >> 64 & 0xfff) << 14 | id >> 48 & 0x3fff;
+    if count == 0 { Uuid::from_u128(id) } else { compose(number + u128::from(count), id & ((1 << 48) - 1)) }
 }
 
 /// When an id was made, to the millisecond.

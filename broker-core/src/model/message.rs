@@ -1,68 +1,17 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Kind, Name, Result, Status, Timestamp, error, system};
+use super::{Encoding, Kind, Name, Result, Status, Timestamp, error, ids, system};
 
 /// Text that travels beside a body.
 pub type Headers = BTreeMap<String, String>;
-
-/// How a body that was sent as text is encoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Encoding {
-    /// UTF-8.
-    Utf8,
-    /// UTF-16, little-endian, with or without a byte order mark.
-    Utf16,
-}
-
-/// Bytes, which remember their encoding if they were given as text. Bodies, keys and table values all convert to this.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Body {
-    /// The content.
-    pub bytes: Bytes,
-    /// `None` for plain bytes.
-    pub encoding: Option<Encoding>,
-}
-
-impl Body {
-    /// Text in the form that Service Broker gives its own XML: UTF-16 after a byte order mark.
-    pub(crate) fn utf16_with_mark(text: &str) -> Self {
-        let units = std::iter::once(0xfeff).chain(text.encode_utf16());
-        Self { bytes: units.flat_map(u16::to_le_bytes).collect(), encoding: Some(Encoding::Utf16) }
-    }
-}
-
-macro_rules! body_from {
-    ($($source:ty => $encoding:expr, $bytes:expr;)+) => {$(
-        impl From<$source> for Body {
-            fn from(source: $source) -> Self {
-                Self { bytes: $bytes(source), encoding: $encoding }
-            }
-        }
-    )+};
-}
-
-body_from! {
-    Bytes => None, std::convert::identity;
-    Vec<u8> => None, Bytes::from;
-    &[u8] => None, Bytes::copy_from_slice;
-    &Vec<u8> => None, Bytes::copy_from_slice;
-    Uuid => None, |id: Uuid| Bytes::from(id.to_string());
-    String => Some(Encoding::Utf8), Bytes::from;
-    &String => Some(Encoding::Utf8), |text: &String| Bytes::copy_from_slice(text.as_bytes());
-    &str => Some(Encoding::Utf8), |text: &str| Bytes::copy_from_slice(text.as_bytes());
-}
-
-impl<const N: usize> From<&[u8; N]> for Body {
-    fn from(bytes: &[u8; N]) -> Self {
-        bytes.as_slice().into()
-    }
-}
 
 /// Why a dialog failed. A positive code is an application's; a negative one is the broker's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -135,6 +84,15 @@ pub(crate) struct Header {
     pub peer: Option<Arc<str>>,
 }
 
+impl Header {
+    /// That of the message which follows at this distance.
+    #[inline]
+    pub fn later(self, count: u32) -> Self {
+        let (sequence, order) = (self.sequence.wrapping_add(count.into()), self.order.wrapping_add(count.into()));
+        Self { id: ids::after(self.id, count), sequence, order, ..self }
+    }
+}
+
 /// What the messages of one dialog or key have in common.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Envelope {
@@ -147,35 +105,95 @@ pub(crate) struct Envelope {
     pub key: Option<Bytes>,
 }
 
-/// A message, as its receiver sees it.
+/// What the messages that were sent together, to one place, have in common.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Series {
+    pub envelope: Arc<Envelope>,
+    /// The first one's. The others count on from it.
+    pub header: Header,
+    /// Their bodies are in here.
+    pub bytes: Bytes,
+    pub attempts: u32,
+    pub status: Status,
+}
+
+/// Where a message is in its series, and its body in that one's bytes.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub index: u32,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Place {
+    #[inline]
+    pub fn new(index: u32, body: Range<usize>) -> Self {
+        Self { index, start: body.start as u32, end: body.end as u32 }
+    }
+
+    #[inline]
+    pub fn body(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// A message, as its receiver sees it.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "Series", into = "Series")]
 pub struct Message {
-    pub(crate) envelope: Arc<Envelope>,
-    pub(crate) header: Header,
-    pub(crate) body: Bytes,
-    pub(crate) attempts: u32,
-    pub(crate) status: Status,
+    pub(crate) series: Arc<Series>,
+    pub(crate) place: Place,
+}
+
+/// A series of one.
+impl From<Series> for Message {
+    fn from(series: Series) -> Self {
+        Self { place: Place::new(0, 0..series.bytes.len()), series: Arc::new(series) }
+    }
+}
+
+impl From<Message> for Series {
+    fn from(message: Message) -> Self {
+        let (bytes, series) = (message.to_bytes(), Arc::unwrap_or_clone(message.series));
+        Self { header: series.header.later(message.place.index), bytes, ..series }
+    }
+}
+
+/// Shows nothing of the other messages in its series.
+impl fmt::Debug for Message {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Series { envelope, header, bytes, attempts, status } = self.clone().into();
+        formatter
+            .debug_tuple("Message")
+            .field(&envelope)
+            .field(&header)
+            .field(&bytes)
+            .field(&(attempts, status))
+            .finish()
+    }
 }
 
 impl Message {
     /// The same across redelivery and retry: the key for making an outside effect happen once.
     pub fn id(&self) -> Uuid {
-        self.header.id
+        ids::after(self.series.header.id, self.place.index)
     }
 
     /// The receiver's handle of the dialog, or `None` for a post.
+    #[inline]
     pub fn dialog(&self) -> Option<Uuid> {
-        self.envelope.dialog
+        self.series.envelope.dialog
     }
 
     /// The receiver's conversation group.
     pub fn group(&self) -> Uuid {
-        self.envelope.group
+        self.series.envelope.group
     }
 
     /// Whether a program or the broker sent it.
+    #[inline]
     pub fn kind(&self) -> Kind {
-        match self.header.content {
+        match self.series.header.content {
             Content::Application(_) | Content::Post(_) => Kind::Application,
             Content::EndDialog => Kind::EndDialog,
             Content::Error(_) => Kind::Error,
@@ -185,24 +203,32 @@ impl Message {
 
     /// The name of its type.
     pub fn message_type(&self) -> &str {
-        self.header.content.message_type()
+        self.series.header.content.message_type()
     }
 
     /// The body as it was sent.
-    pub fn body(&self) -> &Bytes {
-        &self.body
+    #[inline]
+    pub fn body(&self) -> &[u8] {
+        &self.series.bytes[self.place.body()]
+    }
+
+    /// The body, to keep or to send on without a copy.
+    pub fn to_bytes(&self) -> Bytes {
+        self.series.bytes.slice(self.place.body())
     }
 
     /// The encoding of a body that was sent as text.
     pub fn encoding(&self) -> Option<Encoding> {
-        self.header.encoding
+        self.series.header.encoding
     }
 
     /// The body as text, in its recorded encoding or else UTF-8.
     pub fn text(&self) -> Result<Cow<'_, str>> {
-        let (encoding, bytes) = match self.header.encoding {
-            Some(Encoding::Utf16) => (encoding_rs::UTF_16LE, self.body.strip_prefix(b"\xff\xfe").unwrap_or(&self.body)),
-            _ => (encoding_rs::UTF_8, &*self.body),
+        let (encoding, bytes) = match self.series.header.encoding {
+            Some(Encoding::Utf16) => {
+                (encoding_rs::UTF_16LE, self.body().strip_prefix(b"\xff\xfe").unwrap_or(self.body()))
+            }
+            _ => (encoding_rs::UTF_8, self.body()),
         };
         encoding
             .decode_without_bom_handling_and_without_replacement(bytes)
@@ -211,7 +237,7 @@ impl Message {
 
     /// The code and description of an Error message.
     pub fn error(&self) -> Option<&DialogError> {
-        match &self.header.content {
+        match &self.series.header.content {
             Content::Error(error) => Some(error),
             _ => None,
         }
@@ -219,92 +245,67 @@ impl Message {
 
     /// Its place in its direction of the dialog, from 0. An Error has -1, a timer -2 and a post 0.
     pub fn sequence(&self) -> i64 {
-        self.header.sequence
+        self.series.header.sequence.wrapping_add(self.place.index.into())
     }
 
     /// A number that grows with each arrival.
     pub fn queuing_order(&self) -> u64 {
-        self.header.order
+        self.series.header.order.wrapping_add(self.place.index.into())
     }
 
     /// The service that it was sent to.
     pub fn service(&self) -> &str {
-        &self.envelope.service
+        &self.series.envelope.service
     }
 
     /// The service on the other side of the dialog.
     pub fn far_service(&self) -> Option<&str> {
-        self.envelope.far_service.as_deref()
+        self.series.envelope.far_service.as_deref()
     }
 
     /// The other store that it came from, or `None` if it was sent in this one.
     pub fn peer(&self) -> Option<&str> {
-        self.header.peer.as_deref()
+        self.series.header.peer.as_deref()
     }
 
     /// The contract of the dialog.
     pub fn contract(&self) -> Option<&str> {
-        self.envelope.contract.as_deref()
+        self.series.envelope.contract.as_deref()
     }
 
     /// From 1 (lowest) to 10.
     pub fn priority(&self) -> u8 {
-        self.envelope.priority
+        self.series.envelope.priority
     }
 
     /// When its sender committed.
     pub fn sent_at(&self) -> Timestamp {
-        self.header.sent_at
+        self.series.header.sent_at
     }
 
     /// When it reached the queue.
     pub fn enqueued_at(&self) -> Timestamp {
-        self.header.enqueued_at
+        self.series.header.enqueued_at
     }
 
     /// The key of a post.
     pub fn key(&self) -> Option<&[u8]> {
-        if let Content::Post(post) = &self.header.content { &post.key } else { &self.envelope.key }.as_deref()
+        if let Content::Post(post) = &self.series.header.content { &post.key } else { &self.series.envelope.key }
+            .as_deref()
     }
 
     /// Its headers.
     pub fn headers(&self) -> &Headers {
-        &self.header.headers
+        &self.series.header.headers
     }
 
     /// 1 the first time that it is received, and one more after each strike.
     pub fn attempts(&self) -> u32 {
-        self.attempts
+        self.series.attempts
     }
 
     /// Where it stood when it was read.
     pub fn status(&self) -> Status {
-        self.status
-    }
-}
-
-/// Encodes messages with no envelope for those that share the one before them, as most of a batch do.
-pub(super) mod sharing_envelopes {
-    use serde::de::Error;
-    use serde::{Deserializer, Serializer};
-
-    use super::*;
-
-    pub fn serialize<S: Serializer>(messages: &[Message], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(messages.iter().enumerate().map(|(index, message)| {
-            let Message { envelope, header, body, attempts, status } = message;
-            let is_shared = messages[..index].last().is_some_and(|before| Arc::ptr_eq(&before.envelope, envelope));
-            ((!is_shared).then_some(envelope), header, body, attempts, status)
-        }))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Message>, D::Error> {
-        let mut latest = None;
-        let message = |(own, header, body, attempts, status): (Option<Arc<Envelope>>, _, _, _, _)| {
-            latest = own.or(latest.take());
-            let envelope = latest.clone().ok_or_else(|| D::Error::missing_field("envelope"))?;
-            Ok(Message { envelope, header, body, attempts, status })
-        };
-        Vec::deserialize(deserializer)?.into_iter().map(message).collect()
+        self.series.status
     }
 }

@@ -1,11 +1,15 @@
 //! The nouns of the broker. Nothing here knows how they are stored or served.
 
+mod body;
+mod by_series;
 mod definitions;
 mod error;
+pub(crate) mod followers;
 pub(crate) mod ids;
 pub mod limits;
 mod message;
 mod operations;
+mod outgoing;
 mod reports;
 pub(crate) mod request;
 pub mod system;
@@ -13,10 +17,12 @@ mod time;
 pub mod transmission;
 mod words;
 
+pub use body::*;
 pub use definitions::*;
 pub use error::*;
 pub use message::*;
 pub use operations::*;
+pub use outgoing::*;
 pub use reports::*;
 pub use time::*;
 pub use words::*;

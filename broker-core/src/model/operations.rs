@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Body, DialogError, Headers, Name, setters};
+use super::{DialogError, Name, setters};
 
 /// A dialog to begin.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -49,79 +49,6 @@ setters!(DialogSpec {
     /// Demands or waives encryption between stores.
     encryption: bool,
 });
-
-/// A message to send. Anything that converts to a [`Body`] converts to this.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Outgoing {
-    /// The body.
-    pub body: Body,
-    /// Its type, else `DEFAULT`.
-    pub message_type: Option<Name>,
-    /// How long after the commit it becomes ready.
-    pub delay: Option<Duration>,
-    /// Its headers.
-    pub headers: Headers,
-    /// Whether a body that breaks its type fails the dialog when it is delivered, as in SQL Server, rather than the send.
-    pub is_validated_on_delivery: bool,
-}
-
-impl Outgoing {
-    /// A message of the type `DEFAULT`.
-    pub fn new(body: impl Into<Body>) -> Self {
-        Self { body: body.into(), ..Self::default() }
-    }
-
-    /// Adds a header.
-    #[must_use]
-    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.headers.insert(name.into(), value.into());
-        self
-    }
-}
-
-setters!(Outgoing {
-    /// Sets the type.
-    message_type: impl Into<Name>,
-    /// Holds the message for this long.
-    delay: Duration,
-});
-
-impl<T: Into<Body>> From<T> for Outgoing {
-    fn from(body: T) -> Self {
-        Self::new(body)
-    }
-}
-
-/// A one-way message. Anything that converts to an [`Outgoing`] converts to this.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Post {
-    /// The message.
-    pub message: Outgoing,
-    /// Posts that share a service and a key form one group, in commit order.
-    pub key: Option<Body>,
-    /// A second post to the service with this id is dropped.
-    pub dedupe_id: Option<Body>,
-}
-
-impl Post {
-    /// A post that is a group of its own.
-    pub fn new(message: impl Into<Outgoing>) -> Self {
-        Self { message: message.into(), key: None, dedupe_id: None }
-    }
-}
-
-setters!(Post {
-    /// Orders it after the earlier posts with this key.
-    key: impl Into<Body>,
-    /// Drops it if the service has seen this id lately.
-    dedupe_id: impl Into<Body>,
-});
-
-impl<T: Into<Outgoing>> From<T> for Post {
-    fn from(message: T) -> Self {
-        Self::new(message)
-    }
-}
 
 /// What to receive, and how long to wait for it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -7,13 +7,12 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::followers::{Batch, Followers};
 use super::transmission::{Collected, Delivered, Destination, Location, Transmit};
 use super::*;
 
 /// What a piece of a transaction's work costs in memory and in the journal, beyond its keys and bodies.
 pub(crate) const INTENT_OVERHEAD: usize = 128;
-/// How much may follow one message, with that counted.
-pub(crate) const FOLLOWER_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Request {
@@ -35,7 +34,7 @@ pub(crate) enum Action {
     /// so nobody waits for the answer.
     Follow {
         tx: u64,
-        messages: Vec<Follower>,
+        messages: Followers,
     },
     /// With a transaction, the answer shows its own work too.
     Look {
@@ -81,21 +80,6 @@ pub(crate) enum Action {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Cleared;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Follower {
-    pub body: Body,
-    pub key: Option<Bytes>,
-}
-
-impl Follower {
-    /// What one takes of [`FOLLOWER_BYTES`]. `None` if its key is too long, which only a step can say.
-    #[inline]
-    pub fn cost(body: &Body, key: Option<&[u8]>) -> Option<usize> {
-        let key_bytes = key.unwrap_or_default().len();
-        (key_bytes <= limits::MAX_KEY_BYTES).then_some(INTENT_OVERHEAD + body.bytes.len() + key_bytes)
-    }
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Step {
     /// With the text of the statement, for event notifications.
@@ -119,7 +103,7 @@ pub(crate) enum Step {
     /// Every message goes on every dialog.
     SendAll {
         dialogs: Vec<Uuid>,
-        messages: Vec<Outgoing>,
+        messages: Batch,
     },
     Post {
         service: Name,
@@ -247,7 +231,7 @@ replies! {
     Delivered(Box<Delivered>),
     Handle(Uuid),
     Group(Option<Uuid>),
-    #[serde(with = "message::sharing_envelopes")]
+    #[serde(with = "by_series")]
     Messages(Vec<Message>),
     Value(Option<Bytes>),
     Entries(Vec<(Bytes, Bytes)>),

@@ -1,6 +1,7 @@
 //! Two pre-written files, used in turn, that hold the commits since the last checkpoint.
 //!
-//! A record is a header and the puts and deletes of the commits that share one write.
+//! A record is a header and the puts and deletes of the commits that share one write. A summary is a record that
+//! covers every commit of its file so far. Once it is flushed, the records before it may be written over.
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -8,7 +9,8 @@ use std::sync::{Arc, Mutex};
 use bytes::Buf;
 use smallvec::SmallVec;
 
-use super::blocks::Blocks;
+use super::blocks::{BLOCK_BYTES, Blocks};
+use super::overlay::Overlay;
 use super::{Disk, DiskFile, Lsn, folder};
 use crate::model::lock;
 
@@ -71,7 +73,7 @@ pub(super) fn records(file: &[u8], salt: u64) -> impl Iterator<Item = Record<'_>
             let (header, after) = rest.split_at_checked(HEADER_BYTES)?;
             let mut fields = &header[8..];
             let [first, last, flushed, length] = [(); 4].map(|()| fields.get_u64_le());
-            let is_possible = flushed < first && first <= last && last < LSN_LIMIT;
+            let is_possible = flushed < last && (1..=last).contains(&first) && last < LSN_LIMIT;
             match after.split_at_checked(length.try_into().unwrap_or(usize::MAX)) {
                 Some((writes, after)) if is_possible && checksum(header, writes) == fields.get_u32_le() => {
                     rest = after;
@@ -142,6 +144,10 @@ pub(super) struct Journal {
     epoch: u64,
     /// Where the next commit goes in this epoch's file.
     used: u64,
+    /// Where this epoch's latest summary starts, or else 0.
+    needed_from: u64,
+    /// Its first commit.
+    first: Lsn,
     pending: SmallVec<[Pending; 1]>,
     spare: Vec<u8>,
 }
@@ -154,11 +160,17 @@ impl Journal {
             .map(|file| file.size().map(|size| File { capacity: size - size % GROWTH_BYTES, unflushed: false }));
         let direct = [disk.open_direct(folder::JOURNALS[0])?, disk.open_direct(folder::JOURNALS[1])?];
         let writer = Arc::new(Writer { cached, direct, blocks: Blocks::new()?.into() });
-        Ok(Self { writer, files: [even?, odd?], nonce, epoch, used: 0, pending: SmallVec::new(), spare: Vec::new() })
+        let (used, needed_from, first, pending, spare) = Default::default();
+        Ok(Self { writer, files: [even?, odd?], nonce, epoch, used, needed_from, first, pending, spare })
     }
 
     pub fn used(&self) -> u64 {
         self.used
+    }
+
+    /// The bytes of this epoch's file that a recovery would replay.
+    pub fn needed(&self) -> u64 {
+        self.used - self.needed_from
     }
 
     pub fn capacity(&self) -> u64 {
@@ -203,6 +215,9 @@ impl Journal {
     }
 
     pub fn accept(&mut self, lsn: Lsn) {
+        if self.used == 0 {
+            self.first = lsn;
+        }
         self.used += self.added();
         self.pending.last_mut().into_iter().for_each(|record| record.last = lsn);
     }
@@ -218,8 +233,24 @@ impl Journal {
     /// Starts the next epoch in the other file, whose own commits must be checkpointed by now.
     pub fn switch_file(&mut self) -> u64 {
         self.epoch += 1;
-        self.used = 0;
+        (self.used, self.needed_from) = (0, 0);
         self.epoch
+    }
+
+    /// Turns the unwritten record into a summary, given this epoch's overlay. It must be flushed before another is written.
+    pub fn summarize(&mut self, overlay: &Overlay) {
+        let Some(record) = self.pending.last_mut().filter(|record| record.epoch == self.epoch) else { return };
+        // A row takes more in memory than here, and a write runs to the end of its block.
+        let most = (HEADER_BYTES + BLOCK_BYTES) as u64 + overlay.bytes();
+        if most <= self.needed_from {
+            record.offset = 0;
+        } else if record.offset + most > self.files[turn(self.epoch)].capacity {
+            return;
+        }
+        record.first = self.first;
+        record.bytes.truncate(HEADER_BYTES);
+        overlay.iter().for_each(|(key, entry)| encode(&mut record.bytes, key, entry.value.as_deref()));
+        (self.needed_from, self.used) = (record.offset, record.offset + record.bytes.len() as u64);
     }
 
     /// Gives back what a large commit added to the file that is not in use.

@@ -122,15 +122,10 @@ impl Store {
         self.journal.accept(self.lsn);
         self.batch.clear();
         self.batch.shrink_to(4096);
-        if self.fullness() >= if is_alone { 4 } else { 1 } || self.is_mostly_spent() {
+        if self.fullness() >= if is_alone { 4 } else { 1 } {
             self.freeze();
         }
         Ok(())
-    }
-
-    /// Whether nearly all that the journal holds has come and gone. Then a checkpoint costs less than growing it would.
-    fn is_mostly_spent(&self) -> bool {
-        self.journal.used() >= (self.checkpoint_bytes / 4).max(32 * self.layers.active.bytes())
     }
 
     fn make_room(&mut self, grows: bool) -> Result<()> {
@@ -207,6 +202,11 @@ impl Store {
 
     /// The records that have yet to be written. Only one set may be on its way to the disk at a time.
     pub fn take_unwritten(&mut self, flush: bool) -> Unwritten {
+        let overlay = &self.layers.active;
+        // When nearly all has come and gone, writing the rest again costs less than a checkpoint or a longer file.
+        if flush && self.journal.needed() >= (self.checkpoint_bytes / 64).max(16 * overlay.bytes()) {
+            self.journal.summarize(overlay);
+        }
         self.journal.take_unwritten(flush)
     }
 

@@ -1,5 +1,6 @@
 //! Opening a store: replay the journal, checkpoint it, and only then serve.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -59,8 +60,11 @@ pub(super) fn replay(
         let file = &files[journal::turn(epoch)];
         let mut contents = vec![0; file.size()? as usize];
         file.read_at(0, &mut contents)?;
-        for record in journal::records(&contents, journal::salt(mark.nonce, epoch)) {
-            if record.flushed > lsn {
+        let mut records = Vec::from_iter(journal::records(&contents, journal::salt(mark.nonce, epoch)));
+        // The latest summary comes first, and what it covers is passed over.
+        records.sort_unstable_by_key(|record| (record.first, Reverse(record.last)));
+        for record in records {
+            if record.first > lsn + 1 && record.flushed > lsn {
                 on_loss(lsn + 1, record.first - 1)?;
                 lsn = record.first - 1;
             }

@@ -8,8 +8,9 @@ use crate::model::{Error, ErrorKind, Result, ensure, lock};
 
 const MIN_RESERVE_BYTES: u64 = 2 << 20;
 const MAX_RESERVE_BYTES: u64 = 32 << 20;
-/// The free space is looked up once for this many bytes committed.
+/// The free space is looked up once for this many bytes committed, or more where there is plenty.
 const CHECK_EVERY_BYTES: u64 = 1 << 20;
+const LONGEST_CHECK_BYTES: u64 = 16 << 20;
 
 #[derive(Debug)]
 pub(super) struct Space {
@@ -54,7 +55,7 @@ impl Space {
             self.reserve.allocate(reserve)?;
             state.reserved = reserve;
         }
-        state.allowance = CHECK_EVERY_BYTES;
+        state.allowance = ((available - needed) / 1024).clamp(CHECK_EVERY_BYTES, LONGEST_CHECK_BYTES);
         Ok(())
     }
 

@@ -18,7 +18,7 @@ pub fn commit(broker: &Broker, account: &str, number: u64) -> Result<()> {
         tx.define(Ddl::Create(Definition::Service(account.into())))?;
     }
     if number.is_multiple_of(3) {
-        tx.put(account, &number.to_be_bytes(), tx.receive(account, Receive::one())?[0].body().clone())?;
+        tx.put(account, &number.to_be_bytes(), tx.receive(account, Receive::one())?[0].body())?;
     }
     tx.post(account, Post::new(body(number)).key(account))?;
     tx.put("count", account, number.to_string())?;
@@ -35,7 +35,7 @@ pub fn audit(broker: &Broker, account: &str) -> u64 {
     let moved = broker.run(|tx| tx.scan(account, "")).unwrap().into_iter().map(|(_, body)| body);
     let queued = broker.peek(account, usize::MAX, false).unwrap();
     assert_eq!(queued.len() as u64, count - count / 3);
-    assert!(moved.chain(queued.iter().map(|message| message.body().clone())).eq((1..=count).map(body)));
+    assert!(moved.chain(queued.iter().map(|message| message.to_bytes())).eq((1..=count).map(body)));
     broker.check().unwrap();
     count
 }

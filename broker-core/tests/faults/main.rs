@@ -5,6 +5,7 @@ mod disk_errors;
 mod ledger;
 mod model;
 mod power_loss;
+mod reuse;
 
 /// The seeds to run: `usual` of them, unless `DIALOGBROKER_SEEDS` gives a count or a range such as `17..18`.
 fn seeds(usual: u64) -> std::ops::Range<u64> {

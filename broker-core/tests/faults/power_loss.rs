@@ -8,11 +8,11 @@ use fastrand::Rng;
 use crate::disk::SimulatedDisk;
 use crate::ledger::{audit, commit, options};
 
-const ACCOUNTS: [&str; 2] = ["a", "b"];
-type Acknowledged = Arc<[AtomicU64; 2]>;
+pub const ACCOUNTS: [&str; 2] = ["a", "b"];
+pub type Acknowledged = Arc<[AtomicU64; 2]>;
 
 /// Runs `work`, and calls `inspect` with what power loss would leave after each of its writes in turn.
-fn lose_power_throughout(
+pub fn lose_power_throughout(
     disk: &SimulatedDisk,
     seed: u64,
     acknowledged: Acknowledged,
@@ -93,6 +93,22 @@ fn power_loss_after_recovering_from_a_kill_undoes_nothing_that_the_recovery_show
         let image = killed.state().after_power_loss(&mut Rng::with_seed(seed));
         assert_eq!(recover(&image, [shown, 0]), [shown, 0]);
     }
+}
+
+#[test]
+fn power_loss_during_a_checkpoint_in_stages_leaves_a_commit_whole_or_absent() {
+    const ROWS: usize = 5000;
+    let disk = SimulatedDisk::default();
+    let broker = options().durability(Durability::Delayed).open_on(disk.shared()).unwrap();
+    let work = || {
+        broker.run(|tx| (0..ROWS).try_for_each(|row| tx.put("rows", &row.to_be_bytes(), "value"))).unwrap();
+        broker.close().unwrap();
+    };
+    let mut counts = std::collections::BTreeSet::new();
+    lose_power_throughout(&disk, 0, Arc::default(), work, |image, _| {
+        counts.insert(options().open_on(image.shared()).unwrap().run(|tx| tx.scan("rows", "")).unwrap().len());
+    });
+    assert_eq!(counts, [0, ROWS].into());
 }
 
 #[test]

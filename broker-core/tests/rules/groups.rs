@@ -63,7 +63,7 @@ fn a_group_of_many_dialogs_is_received_whole_in_arrival_order() {
     (0..200).for_each(|number| _ = shop.begin(to_billing().group(group), &[&number.to_string()]));
     shop.tx(|tx| {
         while let [request] = &tx.receive("Billing", all())?[..] {
-            tx.send(request.dialog().unwrap(), request.body().clone())?;
+            tx.send(request.dialog().unwrap(), request.body())?;
         }
         Ok(())
     });

@@ -2,6 +2,7 @@
 
 mod activation;
 mod backups;
+mod batches;
 mod catalog;
 mod databases;
 mod dialogs;

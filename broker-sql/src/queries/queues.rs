@@ -69,7 +69,7 @@ impl Connection {
             )
         };
         let row = |message: &Message| {
-            let body = Body { bytes: message.body().clone(), encoding: message.encoding() };
+            let body = Body { bytes: message.to_bytes(), encoding: message.encoding() };
             vec![
                 Value::Int(match message.status() {
                     Status::Received => 0,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use broker_core::{DialogError, DialogSpec, Ending, Name, Outgoing, Receive, Uuid};
+use broker_core::{DialogError, DialogSpec, Ending, Name, Outgoing, Receive, Sendable, Uuid};
 
 use super::Connection;
 use crate::failure::{Result, SqlError, ensure, error};
@@ -120,9 +120,11 @@ impl Connection {
             is_validated_on_delivery: true,
             ..Outgoing::default()
         };
-        self.call(None, |tx| {
-            if let [dialog] = dialogs[..] { tx.send(dialog, message) } else { tx.multicast(dialogs, message) }
-        })
+        match dialogs[..] {
+            [dialog] if message.as_plain().is_some_and(|plain| self.tx(None).try_send(dialog, &plain)) => Ok(()),
+            [dialog] => self.call(None, |tx| tx.send(dialog, message)),
+            _ => self.call(None, |tx| tx.multicast(dialogs, message)),
+        }
     }
 
     fn ending(&mut self, error: Option<&(Expr, Expr)>, cleanup: bool) -> Result<Ending> {

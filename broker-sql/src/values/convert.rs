@@ -190,7 +190,7 @@ impl Value {
             Self::Text(text, false) => text.as_str().into(),
             Self::Xml(xml) => Some(xml.source())
                 .filter(|text| !text.is_empty())
-                .map(|text| utf16(&format!("\u{feff}{text}")))
+                .map(|text| Body::utf16_with_mark(&text))
                 .unwrap_or_default(),
             Self::Bit(flag) => (&[u8::from(flag)]).into(),
             Self::Int(number) => (&number.to_be_bytes()).into(),

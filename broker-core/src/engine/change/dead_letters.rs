@@ -10,7 +10,7 @@ use crate::engine::catalog::{Database, Id, Queue, Service};
 use crate::engine::fifo::Fifo;
 use crate::engine::keys;
 use crate::engine::lane::{Lane, Tally};
-use crate::engine::record::Record;
+use crate::engine::record::{Record, unpacked};
 use crate::model::{Envelope, Name, Result, Timestamp};
 use crate::store::Key;
 
@@ -28,7 +28,7 @@ pub(in crate::engine) struct DeadLetter {
 impl DeadLetter {
     pub fn decode(row: &Bytes) -> Result<(Self, Record)> {
         let (letter, rest) = postcard::take_from_bytes(row).map_err(|_| keys::damaged("a dead letter"))?;
-        let record = Record::read_from(row, &mut (row.len() - rest.len()), &mut Default::default());
+        let record = Record::read_from(row, row.len() - rest.len(), &mut Default::default()).map(|read| read.0);
         Ok((letter, record.ok_or_else(|| keys::damaged("a dead letter"))?))
     }
 }
@@ -49,7 +49,7 @@ impl Change<'_> {
 
     pub fn bury(&mut self, lane: &Lane, envelope: Arc<Envelope>, reason: &str, records: Vec<Record>) {
         let label = self.label(lane, envelope, reason);
-        self.write_dead_letters(&label, records);
+        self.write_dead_letters(&label, unpacked(records));
     }
 
     /// The same for a fifo of any length.

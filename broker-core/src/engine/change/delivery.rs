@@ -6,10 +6,10 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::{Change, Open, aborted};
-use crate::engine::catalog::{Contract, Destination, EVENT_SERVICE, Entry, Id, MessageType, Service};
+use crate::engine::catalog::{Contract, Destination, EVENT_SERVICE, Entry, Id, MessageType, Queue, Service, Shared};
 use crate::engine::fifo::Span;
 use crate::engine::lane::{ERRORS, Endpoint, Lane, MESSAGES, Parking};
-use crate::engine::record::Record;
+use crate::engine::record::{Record, unpacked};
 use crate::engine::traffic::{ARRIVED, RECEIVED};
 use crate::model::transmission::Opening;
 use crate::model::{Content, DialogError, DialogState, Error, Result, ids};
@@ -76,9 +76,10 @@ impl Change<'_> {
         endpoint.state = DialogState::Conversing;
         for record in &mut records {
             record.header.sequence = endpoint.send_sequence;
-            endpoint.send_sequence += 1;
+            endpoint.send_sequence += record.count() as i64;
         }
         if self.catalog.queue_of(lane.service).is_some_and(|queue| queue.retention) {
+            records = unpacked(records);
             let mut copies = records.iter().map(|record| record.copy(self.store.rows())).collect::<Result<Vec<_>>>()?;
             copies.iter_mut().for_each(|copy| copy.header.order = self.counters.next_order());
             self.push(&mut lane.retained[1], copies);
@@ -92,8 +93,11 @@ impl Change<'_> {
         if lane.outbox.is_empty() {
             match self.reach(lane)? {
                 Ok(peer) => {
-                    let (count, setback) =
-                        self.accepted(&peer, &records, !checked || lane.database != peer.database)?;
+                    let must_check = !checked || lane.database != peer.database;
+                    if must_check || self.limited_queue(&peer).is_some() {
+                        records = unpacked(records);
+                    }
+                    let (count, setback) = self.accepted(&peer, &records, must_check)?;
                     let refused = records.split_off(count);
                     self.hand_over(lane, peer, records, setback)?;
                     records = refused;
@@ -101,7 +105,7 @@ impl Change<'_> {
                 Err(setback) => self.set_back(lane, setback),
             }
         }
-        self.push(&mut lane.outbox, records);
+        self.push(&mut lane.outbox, unpacked(records));
         Ok(())
     }
 
@@ -212,9 +216,13 @@ impl Change<'_> {
         Ok(self.create(target))
     }
 
+    fn limited_queue(&self, lane: &Lane) -> Option<&Shared<Queue>> {
+        self.catalog.has_limits.then(|| self.catalog.queue_of(lane.service))?.filter(|queue| queue.is_limited())
+    }
+
     /// How many of the messages a side takes, and why it takes no more.
     pub fn accepted(&self, peer: &Lane, records: &[Record], must_check: bool) -> Result<(usize, Option<Setback>)> {
-        let queue = self.catalog.queue_of(peer.service).filter(|queue| self.catalog.has_limits && queue.is_limited());
+        let queue = self.limited_queue(peer);
         if peer.state() == Some(DialogState::DisconnectedOutbound) || !(must_check || queue.is_some()) {
             return Ok((records.len(), None));
         }
@@ -294,7 +302,7 @@ impl Change<'_> {
 
     fn arrive(&mut self, lane: &mut Open, mut records: Vec<Record>) {
         let Some(endpoint) = &mut lane.endpoint else { return };
-        endpoint.receive_sequence += records.len() as i64;
+        endpoint.receive_sequence += records.iter().map(Record::count).sum::<u64>() as i64;
         let has_ended = endpoint.state == DialogState::DisconnectedOutbound;
         let last = records.last().map(|record| &record.header.content).filter(|content| !content.is_application());
         if let Some(content) = last {
@@ -320,11 +328,12 @@ impl Change<'_> {
     /// Puts messages in a lane's queue. One that is not due holds back all that follow it.
     pub(super) fn enqueue(&mut self, lane: &mut Open, mut records: impl AsMut<[Record]>) {
         let records = records.as_mut();
+        let first = self.counters.order;
         for record in &mut *records {
-            record.header.order = self.counters.next_order();
-            record.header.enqueued_at = self.now;
+            (record.header.order, record.header.enqueued_at) = (self.counters.order, self.now);
+            self.counters.order += record.count();
         }
-        self.count_traffic(lane.service, ARRIVED, records.len() as u64);
+        self.count_traffic(lane.service, ARRIVED, self.counters.order - first);
         let is_early = |record: &Record| record.header.due.is_some_and(|due| due > self.now);
         let first_held = if lane.delayed.is_empty() { records.iter().position(is_early) } else { Some(0) };
         let (due, held) = records.split_at_mut(first_held.unwrap_or(records.len()));

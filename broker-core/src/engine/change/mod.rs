@@ -33,6 +33,7 @@ use super::lane::{Lane, Tally};
 use super::recent::Stored;
 use super::record::Record;
 use super::window::{Rank, Ready};
+use crate::model::followers::Followers;
 use crate::model::ids::{self, IdSource};
 use crate::model::{Body, Content, Error, Header, Headers, Result, Timestamp, error};
 use crate::store::{Key, Store};
@@ -315,6 +316,12 @@ impl<'a> Change<'a> {
             peer: None,
         };
         Record::new(header, body.bytes)
+    }
+
+    /// `record` must be the latest that was made, as its followers get the ids after its own.
+    pub fn lead(&mut self, record: &mut Record, followers: Followers) {
+        self.ids.skip(followers.len());
+        record.followers = (!followers.is_empty()).then(|| Box::new(followers));
     }
 
     /// Puts a lane in a group. The lane that the group was made for becomes a member like any other.

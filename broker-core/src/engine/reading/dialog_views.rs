@@ -5,9 +5,9 @@ use uuid::Uuid;
 
 use super::{NO_TIME, OWNER, PAGE_BYTES, PAGE_ROWS, Reader, row};
 use crate::engine::catalog::{Database, EVENT_SERVICE, Service};
-use crate::engine::fifo::Cursor;
 use crate::engine::keys::{self, Space};
 use crate::engine::lane::{Endpoint, Lane};
+use crate::engine::reader::Cursor;
 use crate::model::ids::{self, Role};
 use crate::model::limits::MAX_DURATION;
 use crate::model::request::Page;

@@ -6,7 +6,7 @@ use crate::engine::change::DeadLetter;
 use crate::engine::keys::{self, Space};
 use crate::engine::lane::{Hold, Lane};
 use crate::model::request::Page;
-use crate::model::{FailedMessage, Message, Name, Result, Status};
+use crate::model::{FailedMessage, Name, Result, Series, Status};
 
 impl Reader<'_> {
     pub(super) fn quarantined(&self, queue: &Name, from: &[u8]) -> Result<Page<FailedMessage>> {
@@ -21,9 +21,9 @@ impl Reader<'_> {
             let mut message = self.next(&mut source)?.ok_or_else(|| keys::damaged("a quarantined message"))?;
             // It shows the attempts that it has had, as there is no next one.
             message.attempts -= 1;
-            let bytes = message.body.len();
+            let bytes = message.bytes.len();
             failed.push(FailedMessage {
-                message,
+                message: message.into(),
                 queue: Some(queue.name.clone()),
                 reason: reason.clone(),
                 failed_at: *since,
@@ -37,7 +37,7 @@ impl Reader<'_> {
             let (DeadLetter { envelope, queue, reason, failed_at, .. }, record) = DeadLetter::decode(&row)?;
             let (header, body) = record.into_parts(self.rows)?;
             let bytes = body.len();
-            let message = Message { envelope, header, body, attempts: 1, status: Status::Dead };
+            let message = Series { envelope, header, bytes: body, attempts: 1, status: Status::Dead }.into();
             failed.push(FailedMessage { message, queue, reason, failed_at });
             Ok(bytes)
         })

@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use super::Reader;
 use crate::engine::catalog::Queue;
-use crate::engine::fifo::{self, Fifo};
+use crate::engine::fifo::Fifo;
 use crate::engine::keys::{self, Space};
 use crate::engine::lane::Lane;
+use crate::engine::reader;
 use crate::engine::window::{Rank, Ready};
-use crate::model::{Envelope, Message, Name, Result, Status};
+use crate::model::{Envelope, Message, Name, Result, Series, Status};
 
 /// The unread part of a fifo.
 pub(super) struct Source {
     fifo: Fifo,
-    reader: fifo::Reader,
+    reader: reader::Reader,
     envelope: Arc<Envelope>,
     status: Status,
 }
@@ -26,11 +27,11 @@ impl Reader<'_> {
         Source { fifo: fifo.clone(), reader: fifo.reader(None), envelope, status }
     }
 
-    pub(super) fn next(&self, source: &mut Source) -> Result<Option<Message>> {
+    pub(super) fn next(&self, source: &mut Source) -> Result<Option<Series>> {
         let attempts = source.fifo.strikes_at(source.reader.cursor.position).saturating_add(1);
         let Some(record) = source.reader.next(self.rows)? else { return Ok(None) };
-        let (header, body) = record.into_parts(self.rows)?;
-        Ok(Some(Message { envelope: source.envelope.clone(), header, body, attempts, status: source.status }))
+        let (header, bytes) = record.into_parts(self.rows)?;
+        Ok(Some(Series { envelope: source.envelope.clone(), header, bytes, attempts, status: source.status }))
     }
 
     /// Ready messages by priority and arrival, then those that wait, then those that are retained.
@@ -48,16 +49,16 @@ impl Reader<'_> {
                     while messages.len() < limit
                         && let Some(message) = self.next(&mut source)?
                     {
-                        messages.push(message);
+                        messages.push(message.into());
                     }
                 }
                 Ok(messages.len() < limit)
             })?;
         }
-        messages.sort_by_key(|message| match message.status {
+        messages.sort_by_key(|message| match message.status() {
             Status::Ready => (0, 0),
-            Status::Received | Status::Sent => (2, message.header.order),
-            _ => (1, message.header.order),
+            Status::Received | Status::Sent => (2, message.queuing_order()),
+            _ => (1, message.queuing_order()),
         });
         Ok(messages)
     }
@@ -77,7 +78,7 @@ impl Reader<'_> {
         while messages.len() < limit
             && let Some((_, mut source)) = sources.pop_first()
         {
-            messages.extend(self.next(&mut source)?);
+            messages.extend(self.next(&mut source)?.map(Message::from));
             if let Some(next) = source.reader.clone().next(self.rows)? {
                 sources.insert(Rank::new(source.envelope.priority, next.header.order), source);
             }

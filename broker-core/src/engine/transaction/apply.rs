@@ -11,7 +11,6 @@ use crate::engine::catalog::{Database, Editor, Id, Queue};
 use crate::engine::change::{Change, aborted};
 use crate::engine::keys;
 use crate::engine::record::Record;
-use crate::model::request::Follower;
 use crate::model::{Content, Error, Name, Outgoing, Post, Result, system};
 
 impl Change<'_> {
@@ -32,13 +31,17 @@ impl Change<'_> {
         while let Some(intent) = intents.next() {
             match intent {
                 Intent::Message { to: to @ Recipient::Dialog(dialog), .. } => {
-                    let records = self.records(to, intent, &mut intents, drop);
+                    let records = self.records(to, intent, &mut intents, |record, _, records| records.push(record));
                     self.send(dialog, records, checked_against == Some(self.catalog.version))?;
                 }
                 Intent::Message { to: to @ Recipient::Service(service), ref followers, .. } => {
                     let (mailbox, mut keys) =
                         (self.mailbox(service)?, SmallVec::<[_; 1]>::with_capacity(1 + followers.len()));
-                    let mut records = self.records(to, intent, &mut intents, |key| keys.push(key));
+                    let mut records = self.records(to, intent, &mut intents, |record, key, records| {
+                        keys.push(key);
+                        record.unpack_into(records, |key| keys.push(key));
+                    });
+                    records.iter_mut().for_each(|record| record.header.sequence = 0);
                     let mut start = 0;
                     for keys in keys.chunk_by(PartialEq::eq) {
                         self.post_to(&mailbox, keys[0].as_deref(), &mut records[start..][..keys.len()])?;
@@ -87,27 +90,22 @@ impl Change<'_> {
         }
     }
 
-    /// The records of `first`, and of the messages that come next and go the same way. `note_key` gets each one's key.
+    /// The records of `first`, and of the messages that come next and go the same way. `add` gets each with its key.
     fn records(
         &mut self,
         recipient: Recipient,
         first: Intent,
         rest: &mut Drain<Intent>,
-        mut note_key: impl FnMut(Option<Bytes>),
+        mut add: impl FnMut(Record, Option<Bytes>, &mut Vec<Record>),
     ) -> Vec<Record> {
         let is_alike = |next: &&Intent| matches!(next, Intent::Message { to, .. } if *to == recipient);
         let alike = rest.as_slice().iter().take_while(is_alike).count();
         let mut records = Vec::with_capacity(1 + alike);
         for intent in std::iter::once(first).chain(rest.take(alike)) {
             let Intent::Message { key, message, followers, .. } = intent else { continue };
-            let leader = self.record(message);
-            let content = leader.header.content.clone();
-            records.push(leader);
-            note_key(key);
-            records.extend(followers.into_iter().map(|Follower { body, key }| {
-                note_key(key);
-                self.new_record(content.clone(), body)
-            }));
+            let mut record = self.record(message);
+            self.lead(&mut record, followers);
+            add(record, key, &mut records);
         }
         records
     }

@@ -21,15 +21,17 @@ use uuid::Uuid;
 pub(super) use rows::table_key;
 
 use super::catalog::{Catalog, Id};
-use super::fifo::{Cursor, Span};
+use super::fifo::Span;
 use super::held::Taken;
 use super::lane::Lane;
 use super::locks::Resource;
+use super::reader::Cursor;
 use super::recent::Stored;
 use super::window::Rank;
 use super::{Session, TxId};
+use crate::model::followers::Followers;
 use crate::model::limits::MAX_TRANSACTION_BYTES;
-use crate::model::request::{Follower, INTENT_OVERHEAD};
+use crate::model::request::INTENT_OVERHEAD;
 use crate::model::{Ddl, DialogState, Ending, Name, Outgoing, Post, Result, Timestamp, ensure};
 use crate::store::Key;
 
@@ -39,7 +41,7 @@ const KEPT_ITEMS: usize = 1024;
 pub(super) enum Intent {
     Define { ddl: Box<Ddl>, statement: Option<Name>, database: Id, at: Timestamp, seed: u64 },
     Begin(Arc<Lane>),
-    Message { to: Recipient, key: Option<Bytes>, message: Outgoing, followers: Vec<Follower> },
+    Message { to: Recipient, key: Option<Bytes>, message: Outgoing, followers: Followers },
     PostFar { database: Id, service: Name, post: Box<Post> },
     Take { lane: Uuid, part: usize, span: Span },
     Move { dialog: Uuid, group: Uuid },

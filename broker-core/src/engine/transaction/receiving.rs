@@ -14,7 +14,7 @@ use crate::engine::recent::Stored;
 use crate::engine::waiters::Interest;
 use crate::engine::window::{Rank, Ready};
 use crate::model::limits::MAX_BODY_BYTES;
-use crate::model::{Message, Name, Receive, Result, Status, ensure, error, ids};
+use crate::model::{Message, Name, Receive, Result, Series, Status, ensure, error, ids};
 
 const MEMBERS_PER_READ: usize = 64;
 const RESERVED_MESSAGES: usize = 1024;
@@ -219,14 +219,13 @@ impl<'a> Stepper<'a> {
                     batch.room = 0;
                     break;
                 }
-                let rows = self.engine.store.rows();
-                let Some(record) = reader.next(rows)? else { break };
-                has_blobs |= record.blob.is_some();
-                let (header, body) = record.into_parts(rows)?;
-                batch.room = if goes_alone { 0 } else { batch.room - 1 };
-                batch.bytes += body.len();
-                let (envelope, attempts) = (envelope.clone(), strikes.saturating_add(1));
-                batch.messages.push(Message { envelope, header, body, attempts, status: Status::Ready });
+                let (envelope, attempts, before) = (envelope.clone(), strikes.saturating_add(1), batch.messages.len());
+                let series = |header, bytes| Series { envelope, header, bytes, attempts, status: Status::Ready };
+                let most = if strikes > 0 { 1 } else { batch.room };
+                has_blobs |= reader.next_series(self.engine.store.rows(), most, series, &mut batch.messages)?;
+                let taken = &batch.messages[before..];
+                batch.room = if goes_alone { 0 } else { batch.room - taken.len() };
+                batch.bytes += taken.iter().map(|message| message.place.body().len()).sum::<usize>();
                 // Strikes are kept in the lane's own row, not in the run.
                 reader.lsn = if strikes > 0 || part != MESSAGES { self.engine.store.lsn() } else { reader.lsn };
             }

@@ -13,10 +13,10 @@ use crate::engine::catalog::{
 use crate::engine::keys;
 use crate::engine::lane::{Endpoint, Lane, Tally};
 use crate::engine::locks::Resource;
+use crate::model::followers::{Batch, FOLLOWER_BYTES, Followers, can_lead};
 use crate::model::limits::{
     DEDUPE_WINDOW, MAX_BODY_BYTES, MAX_HEADER_BYTES, MAX_KEY_BYTES, MAX_TRANSACTION_BYTES, check_bytes, check_duration,
 };
-use crate::model::request::{FOLLOWER_BYTES, Follower};
 use crate::model::{Body, DialogState, Name, Outgoing, Post, Result, Timestamp, ensure, error, ids, system};
 use crate::store::{Key, Lsn};
 
@@ -42,24 +42,28 @@ impl Load {
 
 impl Transaction {
     fn add_message(&mut self, to: Recipient, key: Option<Bytes>, message: Outgoing, bytes: usize) -> Result<()> {
-        self.intend(Intent::Message { to, key, message, followers: Vec::new() }, bytes)
+        self.may_follow = can_lead(&message);
+        self.intend(Intent::Message { to, key, message, followers: Followers::default() }, bytes)
     }
 
     fn allow_followers(&mut self, message_type: &Entry<MessageType>, is_limited: bool) {
         let has_room = self.bytes + FOLLOWER_BYTES <= MAX_TRANSACTION_BYTES;
-        self.may_follow = has_room && !is_limited && message_type.takes_anything();
+        self.may_follow &= has_room && !is_limited && message_type.takes_anything();
     }
 
-    /// Adds messages like its latest. Returns `false` if the client had no leave to, or has gone beyond it.
-    pub fn follow(&mut self, messages: Vec<Follower>) -> bool {
-        let bytes = messages.iter().try_fold(0, |sum, Follower { body, key }| {
-            Some(sum + Follower::cost(body, key.as_deref())?).filter(|&sum| sum <= FOLLOWER_BYTES)
-        });
+    /// Adds messages like its latest. Returns `false` if the client had no leave to.
+    pub fn follow(&mut self, messages: Followers) -> bool {
+        self.followers += messages.len();
+        self.add_followers(messages).is_ok()
+    }
+
+    /// Gives them back if each has to be checked.
+    fn add_followers(&mut self, messages: Followers) -> Result<(), Followers> {
         let leader = self.intents.last_mut().filter(|_| std::mem::take(&mut self.may_follow));
-        let (Some(Intent::Message { followers, .. }), Some(bytes)) = (leader, bytes) else { return false };
-        (self.followers, self.bytes) = (self.followers + messages.len(), self.bytes + bytes);
+        let Some(Intent::Message { followers, .. }) = leader else { return Err(messages) };
+        self.bytes += messages.cost();
         *followers = messages;
-        true
+        Ok(())
     }
 }
 
@@ -82,7 +86,7 @@ impl Stepper<'_> {
         Ok(())
     }
 
-    pub fn send_all(&mut self, dialogs: &[Uuid], messages: &mut [Outgoing]) -> Stepped<()> {
+    pub fn send_all(&mut self, dialogs: &[Uuid], messages: &mut Batch) -> Stepped<()> {
         let Some((&last, others)) = dialogs.split_last() else {
             return Err(error!(InvalidArgument 8418, "there is no dialog to send on").into());
         };
@@ -92,10 +96,22 @@ impl Stepper<'_> {
             ensure!(seen.insert(dialog), InvalidArgument, "dialog {dialog} is listed twice");
             self.locked_dialog(dialog)?;
         }
-        for &dialog in others {
-            messages.iter().try_for_each(|message| self.send(dialog, &mut message.clone()))?;
+        others.iter().try_for_each(|&dialog| self.send_batch(dialog, &mut messages.clone()))?;
+        self.send_batch(last, messages)
+    }
+
+    fn send_batch(&mut self, dialog: Uuid, Batch(messages): &mut Batch) -> Stepped<()> {
+        for (leader, followers) in messages {
+            let first = (!followers.is_empty()).then(|| leader.clone());
+            self.send(dialog, leader)?;
+            let (Some(first), Err(unchecked)) = (first, self.tx.add_followers(std::mem::take(followers))) else {
+                continue;
+            };
+            for (bytes, _) in unchecked {
+                self.send(dialog, &mut Outgoing { body: Body { bytes, ..first.body }, ..first.clone() })?;
+            }
         }
-        messages.iter_mut().try_for_each(|message| self.send(last, message))
+        Ok(())
     }
 
     fn clear(&mut self, dialog: Uuid, message_type: &Name) -> Stepped<Clearance> {
