@@ -4,7 +4,7 @@ VENV := .venv/bin
 PREFIX ?= /usr/local
 export DOTNET_CLI_TELEMETRY_OPTOUT = 1
 export DOTNET_NOLOGO = 1
-RUST_SOURCES := Cargo.lock $(shell find broker-* -path '*/src/*' -type f -o -name Cargo.toml)
+RUST_SOURCES := Cargo.lock $(shell find broker-* -path '*/src/*' -type f -o -name Cargo.toml -o -name build.rs)
 PYTHON_SOURCES := pyproject.toml $(shell find broker-py/python -name '*.py' -o -name '*.pyi')
 # One selection for every test build, so that they share their dependencies.
 TESTED := --locked --workspace $(addprefix --exclude broker-,py bench header)

@@ -1,5 +1,7 @@
 """How the package gets on with the interpreter: threads, signals, logging and exit."""
 
+import ast
+import pathlib
 import random
 import signal
 import subprocess
@@ -107,3 +109,14 @@ def test_kill_9_loses_and_doubles_nothing(broker, start, path, durability):
             assert sorted(queued) == list(range(received + 1, sent + 1))
             reopened.check()
     assert received > 0
+
+
+def test_help_shows_every_docstring_of_the_stub():
+    stub = ast.parse((pathlib.Path(dialogbroker.__file__).parent / "_native.pyi").read_text(encoding="utf-8"))
+    public = [node for node in stub.body if isinstance(node, ast.ClassDef) and node.name in dialogbroker.__all__]
+    assert len(public) == 7
+    for node in public:
+        found = getattr(dialogbroker, node.name)
+        assert found.__doc__ == ast.get_docstring(node)
+        for method in filter(ast.get_docstring, (it for it in node.body if isinstance(it, ast.FunctionDef))):
+            assert getattr(found, method.name).__doc__ == ast.get_docstring(method), method.name

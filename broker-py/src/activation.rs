@@ -9,20 +9,21 @@ use pyo3::prelude::*;
 use crate::broker::Broker;
 use crate::calls::{Style, stoppable};
 use crate::errors::reason;
-use crate::python;
 use crate::results::{Object, ToPython};
 use crate::transaction::Transaction;
+use crate::{docstring, python};
 
 type Outcome = Result<(), HandlerFailure>;
 type Inner = broker_core::Transaction<Async>;
 
-/// A running activation.
+#[doc = docstring!(Activation)]
 #[pyclass(frozen, module = "dialogbroker")]
 pub struct Activation(broker_core::Activation<Async>, Style);
 
 stoppable! {
     Activation,
 
+    #[doc = docstring!(Activation.stop)]
     fn stop(&self, py: Python<'_>) -> Object {
         // An asyncio handler is a task of its own, which the engine cannot tell from any other.
         if self.1 == Style::Asyncio && python!(py, "dialogbroker._asyncio", "is_in_handler")?.call0()?.is_truthy()? {

@@ -16,9 +16,9 @@ use crate::objects::Objects;
 use crate::results::{Object, ToPython};
 use crate::sql::Procedures;
 use crate::transaction::Transaction;
-use crate::{activation, python};
+use crate::{activation, docstring, python};
 
-/// One database of a store.
+#[doc = docstring!(Broker)]
 #[pyclass(frozen, extends = Objects, module = "dialogbroker")]
 pub struct Broker {
     pub objects: Objects,
@@ -111,6 +111,7 @@ impl Broker {
         Transaction::new(self.inner.transaction_with(patience(lock_timeout)), self.style)
     }
 
+    #[doc = docstring!(Broker.run)]
     fn run<'py>(this: &Bound<'py, Self>, function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         match this.get().style {
             Style::Blocking => python!(this.py(), "dialogbroker._glue", "run"),
@@ -119,6 +120,7 @@ impl Broker {
         .call1((this, function))
     }
 
+    #[doc = docstring!(Broker.activate)]
     #[pyo3(signature = (queue, handler, max_readers=None, top=None, backoff=None))]
     fn activate(
         this: &Bound<'_, Self>,
@@ -137,10 +139,12 @@ impl Broker {
         activation::start(this, queue.0, handler, options)
     }
 
+    #[doc = docstring!(Broker.get)]
     fn get(&self, py: Python<'_>, table: Text, key: Data) -> Object {
         self.style.finish(py, self.inner.get(table, key))
     }
 
+    #[doc = docstring!(Broker.peek)]
     #[pyo3(signature = (queue, limit=Count(100), retained=false))]
     fn peek(&self, py: Python<'_>, queue: Text, limit: Count, retained: bool) -> Object {
         self.style.finish_slow(py, self.inner.peek(queue, limit.0, retained))
@@ -150,6 +154,7 @@ impl Broker {
         self.style.finish(py, self.inner.stats(queue))
     }
 
+    #[doc = docstring!(Broker.view)]
     fn view<'py>(&self, py: Python<'py>, name: Word<View>) -> PyResult<Bound<'py, PyAny>> {
         match self.style {
             Style::Blocking => python!(py, "dialogbroker._glue", "rows"),
@@ -168,14 +173,17 @@ impl Broker {
         self.style.finish_slow(py, self.inner.dead_letters().first(given(limit).unwrap_or(usize::MAX)))
     }
 
+    #[doc = docstring!(Broker.retry)]
     fn retry(&self, py: Python<'_>, id: Ids) -> Object {
         self.style.finish_slow(py, self.inner.retry(id))
     }
 
+    #[doc = docstring!(Broker.discard)]
     fn discard(&self, py: Python<'_>, id: Ids) -> Object {
         self.style.finish_slow(py, self.inner.discard(id))
     }
 
+    #[doc = docstring!(Broker.purge)]
     #[pyo3(signature = (queue=None, *, dead_letters=false))]
     fn purge(&self, py: Python<'_>, queue: Option<Text>, dead_letters: bool) -> Object {
         let what = match (queue, dead_letters) {
@@ -186,14 +194,17 @@ impl Broker {
         self.style.finish_slow(py, self.inner.purge(what))
     }
 
+    #[doc = docstring!(Broker.backup)]
     fn backup(&self, py: Python<'_>, path: PathBuf) -> Object {
         self.style.finish_slow(py, self.inner.backup(path))
     }
 
+    #[doc = docstring!(Broker.check)]
     fn check(&self, py: Python<'_>) -> Object {
         self.style.finish_slow(py, self.inner.check())
     }
 
+    #[doc = docstring!(Broker.execute)]
     #[pyo3(signature = (sql, parameters=None, on_print=None))]
     fn execute(
         &self,
@@ -205,11 +216,13 @@ impl Broker {
         crate::sql::execute(py, self.style, &self.inner, sql, parameters, on_print)
     }
 
+    #[doc = docstring!(Broker.activate_procedures)]
     fn activate_procedures(&self, py: Python<'_>) -> Object {
         let (starting, style) = (self.inner.activate_procedures(), self.style);
         style.start(py, async move { Ok(Procedures(starting.await?, style)) })
     }
 
+    #[doc = docstring!(Broker.diagnose)]
     #[pyo3(signature = (from_service=None, to_service=None, contract=None, *, dialog=None))]
     fn diagnose(
         &self,
@@ -223,19 +236,23 @@ impl Broker {
         self.style.finish_slow(py, self.inner.diagnose(subject.or_raise(py)?))
     }
 
+    #[doc = docstring!(Broker.identity)]
     fn identity(&self, py: Python<'_>) -> Object {
         self.style.finish_slow(py, self.inner.identity())
     }
 
+    #[doc = docstring!(Broker.trust)]
     #[pyo3(signature = (name, certificate, services=None))]
     fn trust(&self, py: Python<'_>, name: Text, certificate: &str, services: Option<Texts>) -> Object {
         self.style.finish_slow(py, self.inner.trust(name, certificate, given(services)))
     }
 
+    #[doc = docstring!(Broker.untrust)]
     fn untrust(&self, py: Python<'_>, name: Text) -> Object {
         self.style.finish_slow(py, self.inner.untrust(name))
     }
 
+    #[doc = docstring!(Broker.create_token)]
     #[pyo3(signature = (name, rights, names=None))]
     fn create_token(&self, py: Python<'_>, name: Text, rights: &str, names: Option<Texts>) -> Object {
         let rights = Rights::of(rights, self.inner.database(), given(names)).or_raise(py)?;
@@ -246,6 +263,7 @@ impl Broker {
         self.style.finish_slow(py, self.inner.revoke_token(name))
     }
 
+    #[doc = docstring!(Broker.start_transport)]
     #[pyo3(signature = (listen=None, forward=false))]
     fn start_transport(&self, py: Python<'_>, listen: Option<String>, forward: bool) -> Object {
         let (starting, style) = (self.inner.start_transport(Listen { address: listen, forwards: forward }), self.style);
@@ -257,23 +275,28 @@ impl Broker {
         self.inner.database()
     }
 
+    #[doc = docstring!(Broker.in_database)]
     fn in_database(&self, py: Python<'_>, database: Text) -> Object {
         let objects = Objects { inner: self.inner.in_database(database), style: self.style };
         Self { objects, failure: self.failure.clone() }.to_python(py)
     }
 
+    #[doc = docstring!(Broker.now)]
     fn now(&self, py: Python<'_>) -> Object {
         self.style.finish(py, self.inner.now())
     }
 
+    #[doc = docstring!(Broker.advance)]
     fn advance(&self, py: Python<'_>, time: Seconds) -> Object {
         self.style.finish_slow(py, self.inner.advance(time.0))
     }
 
+    #[doc = docstring!(Broker.run_until_idle)]
     fn run_until_idle(this: &Bound<'_, Self>) -> Object {
         activation::run_until_idle(this)
     }
 
+    #[doc = docstring!(Broker.close)]
     fn close(&self, py: Python<'_>) -> Object {
         self.style.finish_whole(py, self.inner.close())
     }

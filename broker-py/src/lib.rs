@@ -2,6 +2,8 @@
 
 // Keyword arguments are how Python spells options.
 #![allow(clippy::too_many_arguments)]
+// The stub says nothing of a method whose name says it all.
+#![allow(clippy::empty_docs)]
 
 mod activation;
 mod arguments;
@@ -27,6 +29,14 @@ macro_rules! python {
     }};
 }
 pub(crate) use python;
+
+/// What the stub says of a class, or of one of its methods.
+macro_rules! docstring {
+    ($class:ident $(. $method:ident)?) => {
+        include_str!(concat!(env!("OUT_DIR"), "/", stringify!($class) $(, ".", stringify!($method))?))
+    };
+}
+pub(crate) use docstring;
 
 #[pymodule]
 mod _native {

@@ -4,10 +4,10 @@ use broker_core::Headers;
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
-use crate::python;
 use crate::results::{Object, ToPython};
+use crate::{docstring, python};
 
-/// A message, as its receiver sees it.
+#[doc = docstring!(Message)]
 #[pyclass(frozen, module = "dialogbroker")]
 pub struct Message(pub broker_core::Message);
 
@@ -17,6 +17,7 @@ macro_rules! getters {
         #[pymethods]
         impl Message {
             $(
+                #[doc = docstring!(Message.$name)]
                 #[getter]
                 #[allow(unused_variables)]
                 fn $name(&self, $py: Python<'_>) -> $type {

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 
 use crate::arguments::{Count, Label, Seconds, Text, Texts, Word, given, word};
 use crate::calls::Style;
+use crate::docstring;
 use crate::results::Object;
 
 #[derive(Clone)]
@@ -30,17 +31,20 @@ macro_rules! methods {
         #[pymethods]
         impl Objects {
             $(
+                #[doc = docstring!(Broker.$create)]
                 #[pyo3(signature = ($name $(, $argument=None)*))]
                 fn $create(&self, py: Python<'_>, $name: Text $(, $argument: Option<$type>)*) -> Object {
                     self.style.finish_slow(py, self.inner.$create($spec))
                 }
 
+                #[doc = docstring!(Broker.$alter)]
                 #[pyo3(signature = ($name $(, $argument=None)*))]
                 fn $alter(&self, py: Python<'_>, $name: Text $(, $argument: Option<$type>)*) -> Object {
                     self.style.finish_slow(py, self.inner.$alter($spec))
                 }
             )+
             $(
+                #[doc = docstring!(Broker.$drop)]
                 fn $drop(&self, py: Python<'_>, name: Text) -> Object {
                     self.style.finish_slow(py, self.inner.$drop(name))
                 }
@@ -121,6 +125,7 @@ methods! {
         self.style.finish_slow(py, self.inner.create_schema_collection(name, schema))
     }
 
+    #[doc = docstring!(Broker.alter_schema_collection)]
     fn alter_schema_collection(&self, py: Python<'_>, name: Text, schema: String) -> Object {
         self.style.finish_slow(py, self.inner.alter_schema_collection(name, schema))
     }
@@ -137,6 +142,7 @@ methods! {
         self.style.finish_slow(py, self.inner.unsubscribe(topic, service))
     }
 
+    #[doc = docstring!(Broker.create_event_notification)]
     #[pyo3(signature = (name, service, events, queue=None, all_databases=None, broker_id=None))]
     fn create_event_notification(
         &self,

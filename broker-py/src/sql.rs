@@ -10,8 +10,8 @@ use pyo3::types::{PyBool, PyFloat, PyInt, PyString};
 use crate::arguments::{self, Data, Text};
 use crate::calls::{Style, stoppable};
 use crate::errors::{OrRaise, invalid};
-use crate::python;
 use crate::results::{Object, ToPython};
+use crate::{docstring, python};
 
 fn parameter(value: &Bound<'_, PyAny>) -> PyResult<Value> {
     let py = value.py();
@@ -81,17 +81,19 @@ pub fn execute(
     style.finish_slow(py, Call::new(async move { Ok(Outcome { sets: running.await, printed }) }))
 }
 
-/// The activation procedures of a store, running.
+#[doc = docstring!(Procedures)]
 #[pyclass(frozen, module = "dialogbroker")]
 pub struct Procedures(pub broker_sql::Procedures<Async>, pub Style);
 
 stoppable! {
     Procedures,
 
+    #[doc = docstring!(Procedures.stop)]
     fn stop(&self, py: Python<'_>) -> Object {
         self.1.finish_slow(py, self.0.stop())
     }
 
+    #[doc = docstring!(Procedures.until_idle)]
     fn until_idle(&self, py: Python<'_>) -> Object {
         self.1.finish_slow(py, self.0.until_idle())
     }

@@ -9,10 +9,11 @@ use pyo3::prelude::*;
 
 use crate::arguments::{Count, Data, Id, Ids, Label, LastId, Lent, Seconds, Text, given, list, patience};
 use crate::calls::Style;
+use crate::docstring;
 use crate::errors::{invalid, reason};
 use crate::results::{Object, ToPython};
 
-/// Work that reaches the disk whole or not at all.
+#[doc = docstring!(Transaction)]
 #[pyclass(frozen, module = "dialogbroker")]
 pub struct Transaction {
     pub inner: broker_core::Transaction<Async>,
@@ -54,6 +55,7 @@ impl Transaction {
 
 #[pymethods]
 impl Transaction {
+    #[doc = docstring!(Transaction.begin_dialog)]
     #[pyo3(signature = (from_service, to_service, contract=None, related=None, group=None, lifetime=None, broker_id=None, encryption=None))]
     fn begin_dialog(
         &self,
@@ -79,6 +81,7 @@ impl Transaction {
         self.finish(py, self.inner.begin_dialog(spec))
     }
 
+    #[doc = docstring!(Transaction.send)]
     #[pyo3(signature = (dialog, body=Lent::EMPTY, message_type=None, delay=None, headers=None))]
     fn send(
         &self,
@@ -103,6 +106,7 @@ impl Transaction {
         }
     }
 
+    #[doc = docstring!(Transaction.send_many)]
     #[pyo3(signature = (dialog, bodies, message_type=None))]
     fn send_many(&self, py: Python<'_>, dialog: Id, bodies: &Bound<'_, PyAny>, message_type: Option<Text>) -> Object {
         let message_type = given(message_type);
@@ -116,6 +120,7 @@ impl Transaction {
         failure.map_or_else(|| self.finish(py, call), Err)
     }
 
+    #[doc = docstring!(Transaction.post)]
     #[pyo3(signature = (service, body=Data(Body::default()), key=None, message_type=None, delay=None, headers=None, dedupe_id=None))]
     fn post(
         &self,
@@ -132,6 +137,7 @@ impl Transaction {
         self.finish(py, self.inner.post(service, Post { message, key: given(key), dedupe_id: given(dedupe_id) }))
     }
 
+    #[doc = docstring!(Transaction.publish)]
     #[pyo3(signature = (topic, body=Data(Body::default()), key=None, message_type=None, delay=None, headers=None, dedupe_id=None))]
     fn publish(
         &self,
@@ -148,6 +154,7 @@ impl Transaction {
         self.finish(py, self.inner.publish(topic, Post { message, key: given(key), dedupe_id: given(dedupe_id) }))
     }
 
+    #[doc = docstring!(Transaction.receive)]
     #[pyo3(signature = (queue, top=Count(1), timeout=NO_WAIT, dialog=None, group=None))]
     fn receive(
         &self,
@@ -162,15 +169,18 @@ impl Transaction {
         self.finish(py, self.inner.receive(queue, options))
     }
 
+    #[doc = docstring!(Transaction.get_conversation_group)]
     #[pyo3(signature = (queue, timeout=NO_WAIT))]
     fn get_conversation_group(&self, py: Python<'_>, queue: Text, timeout: Option<Seconds>) -> Object {
         self.finish(py, self.inner.get_conversation_group(queue, patience(timeout)))
     }
 
+    #[doc = docstring!(Transaction.move_conversation)]
     fn move_conversation(&self, py: Python<'_>, dialog: Id, group: Id) -> Object {
         self.finish(py, self.inner.move_conversation(dialog.0, group.0))
     }
 
+    #[doc = docstring!(Transaction.begin_timer)]
     fn begin_timer(&self, py: Python<'_>, dialog: Id, timeout: Seconds) -> Object {
         self.finish(py, self.inner.begin_timer(dialog.0, timeout.0))
     }
@@ -187,6 +197,7 @@ impl Transaction {
         self.finish(py, self.inner.dialogs(group.0))
     }
 
+    #[doc = docstring!(Transaction.end_conversation)]
     #[pyo3(signature = (dialog, error=None, cleanup=false))]
     fn end_conversation(&self, py: Python<'_>, dialog: Id, error: Option<(i64, String)>, cleanup: bool) -> Object {
         let ending = match (error, cleanup) {
@@ -202,6 +213,7 @@ impl Transaction {
         self.finish(py, self.inner.end_conversation_with(dialog.0, ending))
     }
 
+    #[doc = docstring!(Transaction.get)]
     fn get(&self, py: Python<'_>, table: Text, key: Data) -> Object {
         self.finish(py, self.inner.get(table, key))
     }
@@ -214,11 +226,13 @@ impl Transaction {
         self.finish(py, self.inner.delete(table, key))
     }
 
+    #[doc = docstring!(Transaction.scan)]
     #[pyo3(signature = (table, prefix=Data(Body::default())))]
     fn scan(&self, py: Python<'_>, table: Text, prefix: Data) -> Object {
         self.style.finish_slow(py, self.inner.scan(table, prefix))
     }
 
+    #[doc = docstring!(Transaction.in_database)]
     fn in_database(&self, database: Text) -> Self {
         Self::new(self.inner.in_database(database), self.style)
     }
@@ -229,6 +243,7 @@ impl Transaction {
         style.enterable(py, self.finish(py, call)?)
     }
 
+    #[doc = docstring!(Transaction.execute)]
     #[pyo3(signature = (sql, parameters=None, on_print=None))]
     fn execute(
         &self,
@@ -244,16 +259,19 @@ impl Transaction {
         self.style.finish_whole(py, self.inner.clone().commit())
     }
 
+    #[doc = docstring!(Transaction.rollback)]
     #[pyo3(signature = (retry_after=None, reason=None))]
     fn rollback(&self, py: Python<'_>, retry_after: Option<Seconds>, reason: Option<String>) -> Object {
         self.style
             .finish_whole(py, self.inner.clone().rollback_with(Failure { reason, retry_after: given(retry_after) }))
     }
 
+    #[doc = docstring!(Transaction.cancel)]
     fn cancel(&self) {
         self.inner.clone().cancel();
     }
 
+    #[doc = docstring!(Transaction.committed)]
     #[getter]
     fn committed(&self) -> bool {
         self.inner.is_committed()
@@ -298,7 +316,7 @@ impl Transaction {
     }
 }
 
-/// A point in a transaction. A `with` block that raises rolls back to it.
+#[doc = docstring!(Savepoint)]
 #[pyclass(frozen, module = "dialogbroker")]
 pub struct Savepoint {
     tx: broker_core::Transaction<Async>,
@@ -314,6 +332,7 @@ impl ToPython for Savepoint {
 
 #[pymethods]
 impl Savepoint {
+    #[doc = docstring!(Savepoint.rollback)]
     fn rollback(&self, py: Python<'_>) -> Object {
         self.style.finish_whole(py, self.tx.rollback_to(self.point))
     }
