@@ -41,6 +41,19 @@ def leave(owner, how):
     owner.kill() if how == "killed" else tell(owner)
 
 
+def test_a_batch_crosses_the_socket_with_each_message_whole_and_in_its_place(attached):
+    bodies = [f"{number} " * (number % 70) for number in range(300)] + [b"bytes", bytes(20_000), b"", "text"]
+    with attached.transaction() as tx:
+        dialog = tx.begin_dialog("Shop", "Billing")
+        tx.send_many(dialog, bodies)
+        for body in bodies:
+            tx.send(dialog, body)
+    peeked = attached.peek("Billing", 1000)
+    received = [message for _ in range(7) for message in attached.run(lambda tx: tx.receive("Billing", 90))]
+    assert texts(received) == [body if isinstance(body, str) else body.decode() for body in bodies] * 2
+    assert [(it.id, it.sequence) for it in received] == [(it.id, place) for place, it in enumerate(peeked)]
+
+
 def test_an_attached_process_has_the_whole_api(attached, tmp_path):
     large = os.urandom(20 << 20)
     dialog = order(attached, "small", large)

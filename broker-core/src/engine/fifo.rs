@@ -141,6 +141,7 @@ impl Fifo {
         self.0.as_ref().map(|stream| stream.start)
     }
 
+    /// It uses the records up, taking their large bodies and some of their followers.
     pub fn push(&mut self, records: &mut [Record], store: &mut Store, counters: &mut Counters, chunks: &mut Chunks) {
         let Some(first) = records.first() else { return };
         let stream = self.0.get_or_insert_with(|| {

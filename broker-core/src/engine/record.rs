@@ -28,7 +28,7 @@ pub(super) struct Record {
     pub blob: Option<u64>,
     /// Empty if the body is in a blob.
     pub inline: Bytes,
-    /// Only from a commit to the queue of its dialog's other side. Any other way, they are [`unpacked`] first.
+    /// They stay packed only if they go straight into the other side's lane. Otherwise they are [`unpacked`] first.
     pub followers: Option<Box<Followers>>,
 }
 

@@ -8,6 +8,8 @@ use crate::store::Backlog;
 const STEEPEST: f64 = 8.0;
 /// It takes longer than this to sleep and be woken.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
+/// The last checkpoint may have been slow only because the process was stopped.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct Pace {
@@ -28,6 +30,10 @@ impl Pace {
         }
     }
 
+    pub fn is_checkpointing(&self) -> bool {
+        self.current.is_some()
+    }
+
     /// How long to hold back whoever has taken the backlog from `before` to `after`.
     pub fn pause(&self, before: Backlog, after: Backlog) -> Option<Duration> {
         let (started, _) = self.current?;
@@ -38,6 +44,6 @@ impl Pace {
         let excess = ((after.active + after.frozen) as f64 - saved) / after.usual as f64 - 1.0;
         let factor = excess / (1.0 - excess).max(excess / STEEPEST);
         let pause = Duration::try_from_secs_f64(added as f64 * self.seconds_per_byte * factor);
-        pause.ok().filter(|&pause| pause >= SHORTEST_PAUSE)
+        pause.ok().filter(|&pause| pause >= SHORTEST_PAUSE).map(|pause| pause.min(LONGEST_PAUSE))
     }
 }

@@ -169,7 +169,8 @@ impl Host {
 
     fn poll_paused(&self, timeout: &mut Timeout, pause: Duration, waker: &Waker) -> Poll<()> {
         let mut state = self.lock();
-        if state.running().is_some() && timeout.extend(&mut state, false, pause, waker) {
+        if state.running().is_some() && state.pace.is_checkpointing() && timeout.extend(&mut state, false, pause, waker)
+        {
             return state.stall(waker);
         }
         timeout.cancel(&mut state);

@@ -163,9 +163,9 @@ impl TryFrom<(Bytes, Bytes, usize)> for Followers {
 
 /// Messages in order, each with those that follow it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Batch(pub Vec<(Outgoing, Followers)>);
+pub(crate) struct Packed(pub Vec<(Outgoing, Followers)>);
 
-impl<T: Sendable> FromIterator<T> for Batch {
+impl<T: Sendable> FromIterator<T> for Packed {
     fn from_iter<I: IntoIterator<Item = T>>(messages: I) -> Self {
         let (mut messages, mut batch) = (messages.into_iter().fuse(), Vec::new());
         let mut next = messages.next();

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::followers::{Batch, Followers};
+use super::followers::{Followers, Packed};
 use super::transmission::{Collected, Delivered, Destination, Location, Transmit};
 use super::*;
 
@@ -103,7 +103,7 @@ pub(crate) enum Step {
     /// Every message goes on every dialog.
     SendAll {
         dialogs: Vec<Uuid>,
-        messages: Batch,
+        messages: Packed,
     },
     Post {
         service: Name,

@@ -1,9 +1,11 @@
-//! The names of built-in objects.
+//! Built-in objects and settings.
 
 /// The message type that takes any body, and the contract that lets either side send it.
 pub const DEFAULT: &str = "DEFAULT";
 /// The wildcard in a priority.
 pub const ANY: &str = "ANY";
+/// The level of a dialog or post that no priority matches.
+pub const DEFAULT_PRIORITY: u8 = 5;
 /// The database that `open` uses unless told otherwise.
 pub const MAIN_DATABASE: &str = "main";
 /// The type of the message that reports a failed dialog.

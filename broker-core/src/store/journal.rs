@@ -146,7 +146,7 @@ pub(super) struct Journal {
     used: u64,
     /// Where this epoch's latest summary starts, or else 0.
     needed_from: u64,
-    /// Its first commit.
+    /// This epoch's first commit.
     first: Lsn,
     pending: SmallVec<[Pending; 1]>,
     spare: Vec<u8>,

@@ -116,13 +116,13 @@ impl Store {
             self.freeze();
             return Err(error);
         }
-        // One large message is often received next, and then no checkpoint need write it.
-        let is_alone = self.journal.added() > 2 * self.journal.used();
+        // One large message is often received next, and then no checkpoint need write it. A full disk cannot wait.
+        let may_wait = self.journal.added() > 2 * self.journal.used() && self.space.reserved() > 0;
         self.lsn += 1;
         self.journal.accept(self.lsn);
         self.batch.clear();
         self.batch.shrink_to(4096);
-        if self.fullness() >= if is_alone { 4 } else { 1 } {
+        if self.fullness() >= if may_wait { 4 } else { 1 } {
             self.freeze();
         }
         Ok(())

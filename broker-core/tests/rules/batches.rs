@@ -76,6 +76,7 @@ fn a_batch_whose_receiver_has_ended_the_dialog_meanwhile_becomes_a_dead_letter_f
     shop.tx(|tx| tx.end_conversation(target));
     tx.commit().unwrap();
     assert_eq!(shop.dead(), ["a", "b", "c"]);
+    assert!(shop.dead_letters().map(|letter| letter.unwrap().message.sequence()).eq(1..=3));
 }
 
 #[test]

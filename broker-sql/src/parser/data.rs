@@ -169,25 +169,21 @@ impl Parser<'_> {
 
 /// The source that UPDATE or DELETE changes, if it is in the FROM clause.
 fn find_target(from: &[Source], table: &ObjectName) -> Result<Option<usize>> {
-    let is_called = |index: &usize, name: &str| folded(&from[*index].alias) == folded(name);
-    let named = |index: usize| match &from[index].origin {
-        Origin::Named { name, .. } if folded(&name.name) == folded(&table.name) => Some(name),
-        _ => None,
-    };
-    let namesakes: Vec<_> = (0..from.len()).filter(|&index| named(index).is_some()).collect();
-    let is_alias = |index: &usize| {
-        table.database.is_none() && is_called(index, &table.name) && (named(*index).is_none() || namesakes.len() == 1)
-    };
     let database = |name: &ObjectName| name.database.as_deref().map(folded);
-    let same: Vec<_> = namesakes.iter().filter(|&&index| named(index).map(database) == Some(database(table))).collect();
-    let by_name =
-        same.iter().map(|&&index| index).find(|index| same.len() == 1 || is_called(index, table.unqualified()));
-    let found = (0..from.len()).find(is_alias).or(by_name);
-    ensure!(
-        found.is_some() || namesakes.is_empty(),
-        8154,
-        "the table {} is ambiguous: name it by its alias",
-        table.name
-    );
+    let is_called = |source: &Source, name: &str| folded(&source.alias) == folded(name);
+    let is_namesake = |source: &Source| matches!(&source.origin, Origin::Named { name, .. } if folded(&name.name) == folded(&table.name));
+    let is_the_table = |source: &Source| {
+        is_namesake(source) && matches!(&source.origin, Origin::Named { name, .. } if database(name) == database(table))
+    };
+    let (namesakes, uses) =
+        (from.iter().filter(|it| is_namesake(it)).count(), from.iter().filter(|it| is_the_table(it)).count());
+    // A table with no alias goes by its own name, which picks it only if no other table has that name.
+    let by_alias = |source: &Source| {
+        table.database.is_none() && is_called(source, &table.name) && (!is_namesake(source) || namesakes == 1)
+    };
+    // Of several uses of the table itself, it is the one with no alias.
+    let by_name = |source: &Source| is_the_table(source) && (uses == 1 || is_called(source, table.unqualified()));
+    let found = from.iter().position(by_alias).or_else(|| from.iter().position(by_name));
+    ensure!(found.is_some() || namesakes == 0, 8154, "the table {} is ambiguous: name it by its alias", table.name);
     Ok(found)
 }

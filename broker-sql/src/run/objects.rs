@@ -132,7 +132,13 @@ impl Connection {
                 name,
                 level: given
                     .get("PRIORITY_LEVEL")
-                    .map(|level| if level.text()? == "DEFAULT" { Ok(5) } else { level.integer() })
+                    .map(|level| {
+                        if level.text()? == "DEFAULT" {
+                            Ok(broker_core::system::DEFAULT_PRIORITY.into())
+                        } else {
+                            level.integer()
+                        }
+                    })
                     .transpose()?,
                 contract: given.text("CONTRACT_NAME")?,
                 local_service: given.text("LOCAL_SERVICE_NAME")?,

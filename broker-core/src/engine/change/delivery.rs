@@ -64,6 +64,11 @@ impl Change<'_> {
     pub fn send(&mut self, handle: Uuid, mut records: Vec<Record>, checked: bool) -> Result<()> {
         let mut lane = self.open_dialog(handle)?;
         self.enforce_lifetime(&mut lane);
+        let mut sequence = lane.endpoint.as_ref().map_or(0, |endpoint| endpoint.send_sequence);
+        for record in &mut records {
+            record.header.sequence = sequence;
+            sequence += record.count() as i64;
+        }
         let Some(endpoint) = lane.endpoint.as_mut().filter(|endpoint| endpoint.can_send()) else {
             let reason = "the dialog ended or failed while the transaction that sent this was open";
             self.bury(&lane, lane.outbound_envelope(&self.catalog), reason, records);
@@ -73,11 +78,7 @@ impl Change<'_> {
         if !checked && self.catalog.get::<Contract>(endpoint.contract).is_none() {
             return Err(aborted("the contract of one of its dialogs was dropped"));
         }
-        endpoint.state = DialogState::Conversing;
-        for record in &mut records {
-            record.header.sequence = endpoint.send_sequence;
-            endpoint.send_sequence += record.count() as i64;
-        }
+        (endpoint.state, endpoint.send_sequence) = (DialogState::Conversing, sequence);
         if self.catalog.queue_of(lane.service).is_some_and(|queue| queue.retention) {
             records = unpacked(records);
             let mut copies = records.iter().map(|record| record.copy(self.store.rows())).collect::<Result<Vec<_>>>()?;

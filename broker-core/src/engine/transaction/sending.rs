@@ -13,7 +13,7 @@ use crate::engine::catalog::{
 use crate::engine::keys;
 use crate::engine::lane::{Endpoint, Lane, Tally};
 use crate::engine::locks::Resource;
-use crate::model::followers::{Batch, FOLLOWER_BYTES, Followers, can_lead};
+use crate::model::followers::{FOLLOWER_BYTES, Followers, Packed, can_lead};
 use crate::model::limits::{
     DEDUPE_WINDOW, MAX_BODY_BYTES, MAX_HEADER_BYTES, MAX_KEY_BYTES, MAX_TRANSACTION_BYTES, check_bytes, check_duration,
 };
@@ -86,7 +86,7 @@ impl Stepper<'_> {
         Ok(())
     }
 
-    pub fn send_all(&mut self, dialogs: &[Uuid], messages: &mut Batch) -> Stepped<()> {
+    pub fn send_all(&mut self, dialogs: &[Uuid], messages: &mut Packed) -> Stepped<()> {
         let Some((&last, others)) = dialogs.split_last() else {
             return Err(error!(InvalidArgument 8418, "there is no dialog to send on").into());
         };
@@ -96,11 +96,11 @@ impl Stepper<'_> {
             ensure!(seen.insert(dialog), InvalidArgument, "dialog {dialog} is listed twice");
             self.locked_dialog(dialog)?;
         }
-        others.iter().try_for_each(|&dialog| self.send_batch(dialog, &mut messages.clone()))?;
-        self.send_batch(last, messages)
+        others.iter().try_for_each(|&dialog| self.send_packed(dialog, &mut messages.clone()))?;
+        self.send_packed(last, messages)
     }
 
-    fn send_batch(&mut self, dialog: Uuid, Batch(messages): &mut Batch) -> Stepped<()> {
+    fn send_packed(&mut self, dialog: Uuid, Packed(messages): &mut Packed) -> Stepped<()> {
         for (leader, followers) in messages {
             let first = (!followers.is_empty()).then(|| leader.clone());
             self.send(dialog, leader)?;
