@@ -204,7 +204,7 @@ impl Store {
     pub fn take_unwritten(&mut self, flush: bool) -> Unwritten {
         let overlay = &self.layers.active;
         // When nearly all has come and gone, writing the rest again costs less than a checkpoint or a longer file.
-        if flush && self.journal.needed() >= (self.checkpoint_bytes / 64).max(16 * overlay.bytes()) {
+        if flush && self.journal.needed() >= (self.checkpoint_bytes / 256).max(16 * overlay.bytes()) {
             self.journal.summarize(overlay);
         }
         self.journal.take_unwritten(flush)
