@@ -155,23 +155,27 @@ def interrupt(path: Path) -> str:
     return f"{max(times) * 1e3:.0f} ms"
 
 
-def spread(commit: Callable[[], object], count: int) -> str:
+def spread(commit: Callable[[], object], count: int) -> float:
     marks = [now()]
     for _ in range(count):
         commit()
         marks.append(now())
     cuts = quantiles((end - start for start, end in pairwise(marks)), n=100)
-    return f"{cuts[-1] / cuts[49]:.1f}x"
+    return cuts[-1] / cuts[49]
 
 
 def background(size: int, path: Path) -> str:
     """Everything that is sent is checkpointed, and the file is compacted as it drains."""
     count, bodies = (1 << 30) // (100 * (size + 64)), [b"x" * size] * 100
-    with shop(path) as broker:
-        dialog = broker.run(lambda tx: tx.begin_dialog("Shop", "Billing"))
-        filling = spread(lambda: broker.run(lambda tx: tx.send_many(dialog, bodies)), count)
-        draining = spread(lambda: broker.run(lambda tx: tx.receive("Billing", 100)), count)
-    return f"{filling} filling, {draining} draining"
+
+    def fill_and_drain() -> tuple[float, float]:
+        with shop(path) as broker:
+            dialog = broker.run(lambda tx: tx.begin_dialog("Shop", "Billing"))
+            filling = spread(lambda: broker.run(lambda tx: tx.send_many(dialog, bodies)), count)
+            return filling, spread(lambda: broker.run(lambda tx: tx.receive("Billing", 100)), count)
+
+    phases = zip(["filling", "draining"], zip(*(fill_and_drain() for _ in range(5)), strict=True), strict=True)
+    return ", ".join(f"{median(runs):.1f}x {phase} (worst of 5: {max(runs):.1f}x)" for phase, runs in phases)
 
 
 MEASURES: dict[str, Callable[[Path], str]] = {

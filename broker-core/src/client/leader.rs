@@ -1,4 +1,4 @@
-//! A message that the engine has said like ones may follow, without its seeing them one at a time.
+//! The latest message of a transaction, while like ones may follow it without asking the engine.
 
 use uuid::Uuid;
 

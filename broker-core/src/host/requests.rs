@@ -31,7 +31,7 @@ impl From<Error> for Fault {
 }
 
 /// An answer, and what it waits for once it is durable.
-struct Held {
+struct Answered {
     answer: Answer,
     /// The request left DDL at work on the dialogs.
     is_sweeping: bool,
@@ -86,7 +86,7 @@ impl Host {
         let durability =
             if matches!(request.action, Action::Transmit(_)) { Durability::Full } else { session.durability };
         let mut timeout = Timeout { host: self, deadline: None, alarm: None };
-        let Held { answer, is_sweeping, pause } =
+        let Answered { answer, is_sweeping, pause } =
             poll_fn(|cx| self.poll_request(session, request, &mut timeout, cx.waker())).await?;
         if !poll_fn(|cx| self.poll_durable(answer.shows, durability, cx.waker())).await {
             return Err(Fault::LostInDoubt);
@@ -107,7 +107,7 @@ impl Host {
         request: &mut Request,
         timeout: &mut Timeout,
         waker: &Waker,
-    ) -> Poll<Result<Held, Fault>> {
+    ) -> Poll<Result<Answered, Fault>> {
         let Some(mut state) =
             (if Patience::current() == Patience::Trying { self.lock_soon() } else { Some(self.lock()) })
         else {
@@ -144,7 +144,7 @@ impl Host {
             (Some(Err(error)), _) => Err(error.into()),
             (Some(Ok(Ok((answer, is_sweeping, backlogs)))), _) => {
                 let pause = backlogs.and_then(|(before, after)| state.pace.pause(before, after));
-                Ok(Held { answer, is_sweeping, pause })
+                Ok(Answered { answer, is_sweeping, pause })
             }
             (Some(Ok(Err(timed_out))), Action::Step { tx, lock_timeout, step, .. }) => {
                 let duration = step.timeout_mut().filter(|_| timed_out.is_none()).unwrap_or(lock_timeout);
@@ -153,12 +153,12 @@ impl Host {
                 }
                 state.running().into_iter().for_each(|engine| engine.stop_waiting(TxId(session.number, *tx)));
                 let answer = Answer { reply: step.empty_reply(), shows: 0 };
-                timed_out.map_or(Ok(Held { answer, is_sweeping: false, pause: None }), |error| Err(error.into()))
+                timed_out.map_or(Ok(Answered { answer, is_sweeping: false, pause: None }), |error| Err(error.into()))
             }
             (Some(Ok(Err(_))), _) => Err(error!(Internal, "only a step can wait").into()),
         };
         timeout.cancel(&mut state);
-        state.will_flush = outcome.as_ref().is_ok_and(|held| !self.is_durable(held.answer.shows, session.durability));
+        state.will_flush = outcome.as_ref().is_ok_and(|done| !self.is_durable(done.answer.shows, session.durability));
         Poll::Ready(outcome)
     }
 

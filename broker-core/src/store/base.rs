@@ -10,7 +10,7 @@ use bytes::Bytes;
 use redb::{Durability, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition, WriteTransaction};
 use serde::{Deserialize, Serialize};
 
-use super::pages::{Health, Pages};
+use super::pages::{Health, IS_READING, Pages};
 use super::space::Space;
 use super::{DiskFile, Key, Lsn};
 use crate::model::{Error, ErrorKind, Result, contain_panic, ensure, error};
@@ -231,14 +231,19 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
+    fn read<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        IS_READING.set(true);
+        let outcome = guarded(&self.health, work);
+        IS_READING.set(false);
+        outcome
+    }
+
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
-        guarded(&self.health, || {
-            self.rows.get(key).map_err(failure)?.map(|stored| self.assemble(key, stored.value())).transpose()
-        })
+        self.read(|| self.rows.get(key).map_err(failure)?.map(|stored| self.assemble(key, stored.value())).transpose())
     }
 
     pub fn cursor(&self, from: &[u8]) -> Result<Cursor<'_>> {
-        let range = guarded(&self.health, || self.rows.range(from..).map_err(failure))?;
+        let range = self.read(|| self.rows.range(from..).map_err(failure))?;
         let mut cursor = Cursor { snapshot: self, range, current: None };
         cursor.advance()?;
         Ok(cursor)
@@ -269,13 +274,12 @@ impl Cursor<'_> {
     }
 
     pub fn value(&self) -> Result<Option<Bytes>> {
-        guarded(&self.snapshot.health, || {
-            self.current.as_ref().map(|(key, stored)| self.snapshot.assemble(key, stored.value())).transpose()
-        })
+        self.snapshot
+            .read(|| self.current.as_ref().map(|(key, stored)| self.snapshot.assemble(key, stored.value())).transpose())
     }
 
     pub fn advance(&mut self) -> Result<()> {
-        guarded(&self.snapshot.health, || {
+        self.snapshot.read(|| {
             let next = self.range.next().transpose().map_err(failure)?;
             self.current = next.map(|(key, stored)| (Key::new(key.value()), stored));
             Ok(())

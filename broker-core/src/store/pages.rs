@@ -4,6 +4,7 @@
 //! run of pages is followed by a page of their checksums. redb writes only to pages that no commit refers to, and
 //! flushes them before it does, so a checksum that a crash leaves stale belongs to a page that nobody reads.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -25,6 +26,12 @@ const CACHED_RUNS: usize = 2048;
 const PIECE_BYTES: usize = 128 << 10;
 /// Smaller ones are left for the flush, which merges those that lie together.
 const LARGE_PAGE_BYTES: usize = 16 << 10;
+
+thread_local! {
+    /// Between the stages of a commit, redb offers a reader pages to write, and keeps those that it fails to. Declining
+    /// leaves that work to the checkpoint, where it holds up nobody.
+    pub(super) static IS_READING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// The first page is redb's header, which has checksums of its own and is written in part. Each run follows its sums.
 fn place_of(offset: u64) -> u64 {
@@ -189,6 +196,9 @@ impl redb::StorageBackend for Pages {
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
+        if IS_READING.get() {
+            return Err(io::Error::from(io::ErrorKind::WouldBlock).into());
+        }
         for (offset, part) in stretches(offset, data.len()) {
             self.with_reserve(|| self.file.write_at(place_of(offset), &data[part.clone()]))?;
             self.with_sums(offset, &data[part], |actual, stored, is_dirty| {

@@ -121,3 +121,14 @@ fn an_hour_of_steady_traffic_gives_a_steady_store() {
     }
     assert!(samples.iter().all(|&(rows, bytes)| rows == samples[0].0 && bytes <= samples[0].1 * 3 / 2), "{samples:?}");
 }
+
+#[test]
+fn a_backlog_larger_than_the_cache_is_received_in_order_while_checkpoints_write_more() {
+    let (shop, body) = (live_shop(), |number: usize| number.to_le_bytes().repeat(1000));
+    let dialog = shop.order(&[]);
+    for round in 0..300 {
+        shop.tx(|tx| tx.send_many(dialog, (round * 80..).take(80).map(body)));
+        let received = shop.tx(|tx| tx.receive("Billing", Receive::up_to(40)));
+        assert!(received.iter().map(Message::body).eq((round * 40..).take(40).map(body)));
+    }
+}
