@@ -49,7 +49,7 @@ SEEDED := cargo test --locked --release -p broker-core -p broker-net
 seeds:
 	DIALOGBROKER_SEEDS=100000 $(SEEDED) --test faults model
 	DIALOGBROKER_SEEDS=10000 $(SEEDED) --test simulation
-	DIALOGBROKER_SEEDS=100 $(SEEDED) --test faults power_loss
+	DIALOGBROKER_SEEDS=100 $(SEEDED) --test faults -- power_loss reuse
 
 KILLS ?= 1000
 chaos: .venv/wheel-release library
