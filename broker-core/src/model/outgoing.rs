@@ -101,7 +101,7 @@ impl From<Plain<'_>> for Outgoing {
     }
 }
 
-/// What can be sent: an [`Outgoing`], a [`Plain`], or anything that converts to a [`Body`].
+/// What can be sent: an [`Outgoing`], a [`Plain`], a [`Body`], bytes, text or an id.
 pub trait Sendable: Into<Outgoing> {
     /// The same message, if it is plain. Then it may be copied straight into its batch.
     fn as_plain(&self) -> Option<Plain<'_>> {

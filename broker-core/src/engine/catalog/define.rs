@@ -11,6 +11,7 @@ use crate::model::ids::{self, Role};
 use crate::model::limits::{
     DEAD_LETTER_RETENTION, MAX_NAME_CHARS, MAX_READERS, MAX_REMOTE_NAME_CHARS, check_duration, check_name,
 };
+use crate::model::system::DEFAULT_PRIORITY;
 use crate::model::{
     BrokerOption, DatabaseSpec, EventNotificationSpec, MessageTypeSpec, PrioritySpec, QueueSpec, RouteSpec, SentBy,
     ServiceSpec, Validation, ensure, system,
@@ -259,7 +260,7 @@ impl Definable for Priority {
     type Spec = PrioritySpec;
 
     fn build(editor: &mut Editor, spec: &PrioritySpec, old: Option<&Entry<Self>>) -> Result<Self> {
-        let level = spec.level.unwrap_or(old.map_or(Self::DEFAULT_LEVEL, |old| old.level).into());
+        let level = spec.level.unwrap_or(old.map_or(DEFAULT_PRIORITY, |old| old.level).into());
         let in_range = (1..=Self::HIGHEST_LEVEL.into()).contains(&level);
         ensure!(in_range, InvalidArgument 33302, "a priority's level runs from 1 to 10, not {level}");
         Ok(Self {

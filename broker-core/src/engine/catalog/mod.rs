@@ -24,6 +24,7 @@ pub(super) use objects::*;
 pub(super) use routing::{Destination, PostTarget};
 
 use super::keys::{self, Space};
+use crate::model::system::DEFAULT_PRIORITY;
 use crate::model::{Error, Name, ObjectKind, Result, Timestamp, error};
 use crate::store::Layers;
 
@@ -220,7 +221,7 @@ impl Catalog {
     /// The level of the most specific priority that matches: a contract outweighs a local service, and that a remote.
     pub fn priority(&self, database: Id, contract: Option<Id>, local: Id, remote: Option<&Name>) -> u8 {
         if self.is_empty::<Priority>() {
-            return Priority::DEFAULT_LEVEL;
+            return DEFAULT_PRIORITY;
         }
         let matching = self.all::<Priority>(database).filter(|rule| {
             rule.contract.is_none_or(|id| Some(id) == contract)
@@ -229,7 +230,7 @@ impl Catalog {
         });
         matching
             .max_by_key(|rule| (rule.contract.is_some(), rule.local_service.is_some(), rule.remote_service.is_some()))
-            .map_or(Priority::DEFAULT_LEVEL, |rule| rule.level)
+            .map_or(DEFAULT_PRIORITY, |rule| rule.level)
     }
 }
 

@@ -139,7 +139,6 @@ pub(in crate::engine) struct Priority {
 }
 
 impl Priority {
-    pub const DEFAULT_LEVEL: u8 = crate::model::system::DEFAULT_PRIORITY;
     pub const HIGHEST_LEVEL: u8 = 10;
 }
 

@@ -7,9 +7,10 @@ use uuid::Uuid;
 
 use super::Change;
 use crate::engine::catalog::{Catalog, Database, DdlEvent, EVENT_CONTRACT, EVENT_SERVICE, Entry, EventNotification};
-use crate::engine::catalog::{Priority, Queue, Shared};
+use crate::engine::catalog::{Queue, Shared};
 use crate::engine::lane::{Endpoint, Lane};
 use crate::engine::xml::escape;
+use crate::model::system::DEFAULT_PRIORITY;
 use crate::model::{Body, Content, Name, Names, ObjectKind, Result, ensure, system};
 
 pub(in crate::engine) const QUEUE_ACTIVATION: &str = "QUEUE_ACTIVATION";
@@ -130,7 +131,7 @@ impl Change<'_> {
             id: notification.dialog,
             database: notification.database,
             service: EVENT_SERVICE,
-            priority: Priority::DEFAULT_LEVEL,
+            priority: DEFAULT_PRIORITY,
             endpoint: Some(Box::new(Endpoint {
                 far_broker,
                 ..Endpoint::new(EVENT_CONTRACT, notification.service.clone())

@@ -4,10 +4,11 @@ use siphasher::sip128::SipHasher13;
 use uuid::Uuid;
 
 use super::{Change, Open, aborted};
-use crate::engine::catalog::{BROKER_SERVICE, Database, Destination, Id, Priority, Service};
+use crate::engine::catalog::{BROKER_SERVICE, Database, Destination, Id, Service};
 use crate::engine::lane::{Lane, Parking, Remote};
 use crate::engine::record::Record;
 use crate::model::ids::{self, Role};
+use crate::model::system::DEFAULT_PRIORITY;
 use crate::model::{Name, Result};
 
 pub(in crate::engine) struct Mailbox {
@@ -74,7 +75,7 @@ impl Change<'_> {
                     id,
                     database,
                     service: BROKER_SERVICE,
-                    priority: Priority::DEFAULT_LEVEL,
+                    priority: DEFAULT_PRIORITY,
                     remote,
                     ..Lane::default()
                 })

@@ -10,11 +10,11 @@ use uuid::Uuid;
 use super::Dealings;
 use super::receipts::REMINDERS_PER_FRAME;
 use crate::engine::Engine;
-use crate::engine::catalog::Priority;
 use crate::engine::change::{Change, Open};
 use crate::engine::keys;
 use crate::engine::lane::{Lane, Parking, Remote};
 use crate::engine::reader::Cursor;
+use crate::model::system::DEFAULT_PRIORITY;
 use crate::model::transmission::*;
 use crate::model::{Result, Timestamp};
 use crate::store::{Key, Layers};
@@ -78,7 +78,7 @@ impl Change<'_> {
     /// Leaves a lane's outbox to the transport. The reason that it last waited stays until it gets further.
     pub(in crate::engine) fn transmit(&mut self, lane: &mut Lane) {
         let born = lane.endpoint.as_ref().map_or(self.counters.order, |endpoint| endpoint.born);
-        let level = if self.catalog.honors_priority(lane.database) { lane.priority } else { Priority::DEFAULT_LEVEL };
+        let level = if self.catalog.honors_priority(lane.database) { lane.priority } else { DEFAULT_PRIORITY };
         let remote = lane.remote.get_or_insert_with(|| Box::new(Remote { born, ..Remote::default() }));
         remote.level = level;
         let text = lane.parking.take().filter(|_| !remote.pause.is_zero()).map(|parking| parking.text);

@@ -102,11 +102,13 @@ impl Stepper<'_> {
 
     fn send_packed(&mut self, dialog: Uuid, Packed(messages): &mut Packed) -> Stepped<()> {
         for (leader, followers) in messages {
-            let first = (!followers.is_empty()).then(|| leader.clone());
-            self.send(dialog, leader)?;
-            let (Some(first), Err(unchecked)) = (first, self.tx.add_followers(std::mem::take(followers))) else {
+            if followers.is_empty() {
+                self.send(dialog, leader)?;
                 continue;
-            };
+            }
+            let first = leader.clone();
+            self.send(dialog, leader)?;
+            let Err(unchecked) = self.tx.add_followers(std::mem::take(followers)) else { continue };
             for (bytes, _) in unchecked {
                 self.send(dialog, &mut Outgoing { body: Body { bytes, ..first.body }, ..first.clone() })?;
             }
