@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
 use futures_util::lock::{Mutex, MutexGuard};
+use try_lock::{Locked, TryLock};
 
 use super::leader::{Address, Leader};
 use super::link::{Link, closed};
@@ -28,15 +29,13 @@ struct Progress {
     connection: Option<Arc<Connection>>,
     /// Whether it has done or seen anything. Until it has, it can start again elsewhere unnoticed.
     has_history: bool,
-    leader: Option<Leader>,
     followers_sent: usize,
 }
 
 impl Progress {
     /// They go ahead of whatever is asked next. If they are lost, so is the transaction.
-    fn hand_over_followers(&mut self, tx: u64) {
-        let followers =
-            self.leader.take().map(|leader| leader.packer.finish()).filter(|followers| !followers.is_empty());
+    fn hand_over_followers(&mut self, tx: u64, leader: Option<Leader>) {
+        let followers = leader.map(|leader| leader.packer.finish()).filter(|followers| !followers.is_empty());
         if let (Some(messages), Some(connection)) = (followers, &self.connection) {
             self.followers_sent += messages.len();
             connection.tell(Request { database: Name::default(), action: Action::Follow { tx, messages } });
@@ -51,6 +50,8 @@ pub(super) struct Session {
     status: AtomicU8,
     /// Calls take turns.
     progress: Mutex<Progress>,
+    /// Set and taken by the call whose turn it is. Its lock costs a loop of sends half of what a mutex would.
+    leader: TryLock<Option<Leader>>,
     /// The same connection, for a rollback that must not wait its turn.
     connection: std::sync::Mutex<Option<Arc<Connection>>>,
     /// Set if its latest call was dropped unfinished, which makes dropping the transaction a cancellation too.
@@ -75,8 +76,8 @@ impl Drop for OnCancel<'_> {
 impl Session {
     pub fn new(link: Arc<Link>, lock_timeout: Duration) -> Self {
         let (id, status) = (link.next_transaction(), OPEN.into());
-        let (progress, connection, was_cancelled) = Default::default();
-        Self { link, id, lock_timeout, status, progress, connection, was_cancelled }
+        let (progress, leader, connection, was_cancelled) = Default::default();
+        Self { link, id, lock_timeout, status, progress, leader, connection, was_cancelled }
     }
 
     pub fn is_open(&self) -> bool {
@@ -152,8 +153,19 @@ impl Session {
         self.check_open()?;
         let mut progress = self.progress.lock().await;
         self.check_open()?;
-        progress.hand_over_followers(self.id);
+        let leader = self.leader().take();
+        progress.hand_over_followers(self.id, leader);
         Ok(progress)
+    }
+
+    /// Another thread holds it only while it copies one small message.
+    fn leader(&self) -> Locked<'_, Option<Leader>> {
+        loop {
+            match self.leader.try_lock() {
+                Some(leader) => return leader,
+                None => std::thread::yield_now(),
+            }
+        }
     }
 
     /// Takes a message without asking the engine, if it can follow the last.
@@ -161,8 +173,8 @@ impl Session {
     pub fn follow(&self, database: &Name, address: &Address, message: &Plain, key: Option<&[u8]>) -> bool {
         let is_usable = self.is_open() && !self.link.is_inherited() && !self.link.is_closed();
         is_usable
-            && self.progress.try_lock().is_some_and(|mut progress| {
-                progress.leader.as_mut().is_some_and(|leader| leader.admit(database, address, message, key))
+            && self.leader.try_lock().is_some_and(|mut leader| {
+                leader.as_mut().is_some_and(|leader| leader.admit(database, address, message, key))
             })
     }
 
@@ -183,7 +195,7 @@ impl Session {
         };
         match self.step_in_turn(&mut progress, &mut self.request(database, step)).await? {
             Reply::Cleared(_) => {
-                progress.leader = Some(leader);
+                *self.leader() = Some(leader);
                 Ok(true)
             }
             reply => reply.try_into(),

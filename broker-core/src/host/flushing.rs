@@ -90,9 +90,10 @@ impl Host {
         let (flushed, flushes) = (state.journal.flushed, state.journal.wanted > state.journal.flushed);
         let Some(engine) = state.running() else { return state };
         let (lsn, mut records) = (engine.store.lsn(), engine.store.take_unwritten(flushes));
+        let is_alone = lsn == state.journal.written + 1;
         state.journal.is_writing = true;
         drop(state);
-        let outcome = contain_panic(ErrorKind::Internal, "the broker failed", || Ok(records.write(flushed)?));
+        let outcome = contain_panic(ErrorKind::Internal, "the broker failed", || Ok(records.write(flushed, is_alone)?));
 
         let mut state = self.lock();
         state.journal.is_writing = false;

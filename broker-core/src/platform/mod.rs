@@ -8,6 +8,15 @@ mod fork;
 mod unix;
 #[cfg(windows)]
 mod windows;
+cfg_select! {
+    all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")) => {
+        mod watched;
+        pub(crate) use watched::write_watched;
+    }
+    _ => {
+        pub(crate) use self::write_at as write_watched;
+    }
+}
 
 use std::fs::File;
 use std::io;

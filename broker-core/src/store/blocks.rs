@@ -4,7 +4,6 @@ use std::io;
 
 use memmap2::MmapMut;
 
-use super::DiskFile;
 use crate::platform;
 
 pub(super) const BLOCK_BYTES: usize = 4096;
@@ -19,14 +18,14 @@ impl Blocks {
     }
 
     /// `offset` is 0, or where the last append ended. The rest of the last block becomes zeros.
-    pub fn append(&mut self, file: &dyn DiskFile, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    pub fn append(&mut self, offset: u64, bytes: &[u8], write: impl Fn(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
         let kept = (offset % BLOCK_BYTES as u64) as usize;
         for (start, piece) in (offset - kept as u64..).step_by(PIECE_BYTES).zip(bytes.chunks(PIECE_BYTES)) {
             let end = kept + piece.len();
             let padded = &mut self.0[..end.next_multiple_of(BLOCK_BYTES)];
             padded[kept..end].copy_from_slice(piece);
             padded[end..].fill(0);
-            file.write_at(start, padded)?;
+            write(start, padded)?;
             if end >= BLOCK_BYTES {
                 padded.copy_within(end - end % BLOCK_BYTES..end, 0);
             }

@@ -45,6 +45,10 @@ pub trait DiskFile: Debug + Send + Sync {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
     /// Writes all of `bytes` at `offset`.
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+    /// The same, when the caller has nothing better to do than keep its processor busy with waiting.
+    fn write_watched(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.write_at(offset, bytes)
+    }
     /// Cuts it short, or extends it with zeros that may take no space.
     fn resize(&self, size: u64) -> io::Result<()>;
     /// Extends it with zeros that do take space.
@@ -179,6 +183,10 @@ impl DiskFile for Private<File> {
 
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         platform::write_at(self, offset, bytes)
+    }
+
+    fn write_watched(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        platform::write_watched(self, offset, bytes)
     }
 
     fn resize(&self, size: u64) -> io::Result<()> {

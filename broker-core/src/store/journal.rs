@@ -103,8 +103,9 @@ pub(crate) struct Unwritten {
 }
 
 impl Unwritten {
-    /// `flushed` is the last commit known to be on disk. Each record vouches for it.
-    pub fn write(&mut self, flushed: Lsn) -> io::Result<()> {
+    /// `flushed` is the last commit known to be on disk. Each record vouches for it. A commit that `is_alone`
+    /// takes the processor from no other by watching its write.
+    pub fn write(&mut self, flushed: Lsn, is_alone: bool) -> io::Result<()> {
         let Writer { cached, direct, blocks } = &*self.writer;
         let mut blocks = lock(blocks);
         for record in &mut self.records {
@@ -114,7 +115,11 @@ impl Unwritten {
             let sum = checksum(header, writes);
             header[HEADER_BYTES - 4..].copy_from_slice(&sum.to_le_bytes());
             let turn = turn(record.epoch);
-            blocks.append(&*if self.flushes[turn] { direct } else { cached }[turn], record.offset, &record.bytes)?;
+            blocks.append(record.offset, &record.bytes, |offset, piece| match self.flushes[turn] {
+                true if is_alone => direct[turn].write_watched(offset, piece),
+                true => direct[turn].write_at(offset, piece),
+                false => cached[turn].write_at(offset, piece),
+            })?;
         }
         cached.iter().zip(self.flushes).filter(|(_, is_due)| *is_due).try_for_each(|(file, _)| file.flush())
     }
