@@ -318,9 +318,9 @@ impl Lane {
     }
 
     /// What the messages that it receives have in common.
-    pub fn envelope(&self, catalog: &Catalog) -> Arc<Envelope> {
+    pub fn envelope(&self, catalog: &Catalog) -> Envelope {
         let endpoint = self.endpoint.as_ref();
-        Arc::new(Envelope {
+        Envelope {
             dialog: endpoint.map(|_| self.id),
             group: self.group(),
             service: self
@@ -332,13 +332,13 @@ impl Lane {
             contract: endpoint.and_then(|endpoint| catalog.name_of::<Contract>(endpoint.contract)),
             priority: self.priority,
             key: self.key.clone(),
-        })
+        }
     }
 
     /// The same for the messages that it sends.
-    pub fn outbound_envelope(&self, catalog: &Catalog) -> Arc<Envelope> {
+    pub fn outbound_envelope(&self, catalog: &Catalog) -> Envelope {
         let mut envelope = self.envelope(catalog);
-        if let Envelope { service, far_service: Some(far_service), .. } = Arc::make_mut(&mut envelope) {
+        if let Envelope { service, far_service: Some(far_service), .. } = &mut envelope {
             std::mem::swap(service, far_service);
         }
         envelope

@@ -11,7 +11,7 @@ use super::{Envelope, Header, Message, Place, Series, Status};
 #[derive(Serialize, Deserialize)]
 struct Encoded {
     /// `None` if it is that of the series before.
-    envelope: Option<Arc<Envelope>>,
+    envelope: Option<Envelope>,
     header: Header,
     bytes: Bytes,
     attempts: u32,
@@ -27,7 +27,7 @@ pub fn serialize<S: Serializer>(messages: &[Message], serializer: S) -> Result<S
         let bytes = bytes.slice(Place { start, ..members[members.len() - 1].place }.body());
         let moved =
             |&Message { place, .. }: &Message| Place { start: place.start - start, end: place.end - start, ..place };
-        let is_new = latest.replace(envelope).is_none_or(|before| !Arc::ptr_eq(before, envelope));
+        let is_new = latest.replace(envelope) != Some(envelope);
         let (envelope, places) = (is_new.then(|| envelope.clone()), members.iter().map(moved).collect());
         Encoded { envelope, header: header.clone(), bytes, attempts, status, places }
     });

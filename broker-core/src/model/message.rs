@@ -94,7 +94,7 @@ impl Header {
 }
 
 /// What the messages of one dialog or key have in common.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Envelope {
     pub dialog: Option<Uuid>,
     pub group: Uuid,
@@ -108,7 +108,7 @@ pub(crate) struct Envelope {
 /// What the messages that were sent together, to one place, have in common.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Series {
-    pub envelope: Arc<Envelope>,
+    pub envelope: Envelope,
     /// The first one's. The others count on from it.
     pub header: Header,
     /// Their bodies are in here.

@@ -27,7 +27,8 @@ impl Entry {
     }
 }
 
-/// The entries of one space. Most come and go without a scan, so their order is kept only from the first one on.
+/// The entries of one space. Most come and go without a scan, so their order is kept only from the first scan
+/// until they have all gone.
 #[derive(Clone, Default)]
 struct Entries {
     by_key: HashMap<Key, Entry>,
@@ -95,7 +96,9 @@ impl Overlay {
         let replaced = match (slot, entry) {
             (Slot::Occupied(mut slot), Some(entry)) => Some(slot.insert(entry)),
             (Slot::Occupied(slot), None) => {
-                order.get_mut().map(|order| order.remove(key));
+                if order.get_mut().is_some_and(|order| order.remove(key) && order.is_empty()) {
+                    order.take();
+                }
                 Some(slot.remove())
             }
             (Slot::Vacant(slot), Some(entry)) => {

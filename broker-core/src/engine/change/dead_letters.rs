@@ -1,7 +1,5 @@
 //! Messages that Service Broker would have discarded, kept with the reason.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +16,7 @@ use crate::store::Key;
 #[derive(Clone, Serialize, Deserialize)]
 pub(in crate::engine) struct DeadLetter {
     pub database: Id,
-    pub envelope: Arc<Envelope>,
+    pub envelope: Envelope,
     pub queue: Option<Name>,
     pub reason: String,
     pub failed_at: Timestamp,
@@ -34,7 +32,7 @@ impl DeadLetter {
 }
 
 impl Change<'_> {
-    fn label(&self, lane: &Lane, envelope: Arc<Envelope>, reason: &str) -> DeadLetter {
+    fn label(&self, lane: &Lane, envelope: Envelope, reason: &str) -> DeadLetter {
         let service = self.catalog.find::<Service>(lane.database, &envelope.service);
         let database = self.catalog.get::<Database>(lane.database);
         DeadLetter {
@@ -47,13 +45,13 @@ impl Change<'_> {
         }
     }
 
-    pub fn bury(&mut self, lane: &Lane, envelope: Arc<Envelope>, reason: &str, records: Vec<Record>) {
+    pub fn bury(&mut self, lane: &Lane, envelope: Envelope, reason: &str, records: Vec<Record>) {
         let label = self.label(lane, envelope, reason);
         self.write_dead_letters(&label, unpacked(records));
     }
 
     /// The same for a fifo of any length.
-    pub(super) fn bury_fifo(&mut self, lane: &Lane, envelope: Arc<Envelope>, reason: &str, fifo: Fifo) -> Result<()> {
+    pub(super) fn bury_fifo(&mut self, lane: &Lane, envelope: Envelope, reason: &str, fifo: Fifo) -> Result<()> {
         self.start(Chore::Bury(fifo, self.label(lane, envelope, reason)))
     }
 

@@ -1,7 +1,6 @@
 //! The memory that one change after another works in, so that a batch of many lanes allocates and moves little.
 
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use foldhash::HashMap;
 use uuid::Uuid;
 
 use super::Open;
@@ -27,7 +26,8 @@ pub(super) struct Place {
 #[derive(Default)]
 pub(in crate::engine) struct Workspace {
     pub recent: Recent,
-    pub(super) places: IndexMap<Uuid, Place, RandomState>,
+    pub(super) places: Vec<Place>,
+    indexes: HashMap<Uuid, usize>,
     /// The places that have been saved to. Each lane is written once, however often it changes.
     pub(super) unwritten: Vec<usize>,
     pub chunks: Chunks,
@@ -37,15 +37,16 @@ impl Workspace {
     /// The index of a lane's place, which is made if it has none.
     #[inline]
     pub(super) fn place_of(&mut self, lane: Uuid) -> usize {
-        let entry = self.places.entry(lane);
-        let index = entry.index();
-        entry.or_default();
+        let index = *self.indexes.entry(lane).or_insert(self.places.len());
+        self.places.resize_with(self.indexes.len(), Place::default);
         index
     }
 
     pub(super) fn clear(&mut self) {
         self.places.clear();
         self.places.shrink_to(KEPT_LANES);
+        self.indexes.clear();
+        self.indexes.shrink_to(KEPT_LANES);
         self.unwritten.clear();
         self.unwritten.shrink_to(KEPT_LANES);
     }

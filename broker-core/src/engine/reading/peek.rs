@@ -1,8 +1,6 @@
 //! Looking at a queue's messages without receiving them.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use super::Reader;
 use crate::engine::catalog::Queue;
 use crate::engine::fifo::Fifo;
@@ -16,7 +14,7 @@ use crate::model::{Envelope, Message, Name, Result, Series, Status};
 pub(super) struct Source {
     fifo: Fifo,
     reader: reader::Reader,
-    envelope: Arc<Envelope>,
+    envelope: Envelope,
     status: Status,
 }
 

@@ -206,8 +206,7 @@ impl<'a> Stepper<'a> {
         {
             return Ok(false);
         }
-        let envelope = lane.envelope(self.catalog);
-        let mut has_more = false;
+        let (first, mut has_more) = (batch.messages.len(), false);
         for (part, fifo) in lane.inbox.iter().enumerate().filter(|(_, fifo)| !fifo.is_empty()) {
             let mut reader = fifo.reader(cursors[part]);
             let (from, bytes_before, mut has_blobs) = (reader.cursor, batch.bytes, false);
@@ -219,7 +218,9 @@ impl<'a> Stepper<'a> {
                     batch.room = 0;
                     break;
                 }
-                let (envelope, attempts, before) = (envelope.clone(), strikes.saturating_add(1), batch.messages.len());
+                let envelope = (batch.messages.get(first))
+                    .map_or_else(|| lane.envelope(self.catalog), |sibling| sibling.series.envelope.clone());
+                let (attempts, before) = (strikes.saturating_add(1), batch.messages.len());
                 let series = |header, bytes| Series { envelope, header, bytes, attempts, status: Status::Ready };
                 let most = if strikes > 0 { 1 } else { batch.room };
                 has_blobs |= reader.next_series(self.engine.store.rows(), most, series, &mut batch.messages)?;
