@@ -81,7 +81,7 @@ pub(super) fn create(disk: &dyn Disk, fill: impl FnOnce(&mut Base, Mark) -> Resu
     disk.flush()?;
     for name in JOURNALS {
         let file = emptied(disk, name)?;
-        journal::write_zeros(&*file, 0, journal::GROWTH_BYTES)?;
+        journal::write_zeros(&*file, 0, journal::FIRST_BYTES)?;
         file.flush()?;
     }
     let mut base = Base::new(emptied(disk, DATA)?, None)?;

@@ -19,7 +19,9 @@ const HEADER_BYTES: usize = 5 * 8 + 4;
 /// No store ever gets this far, so counting on from a stored number cannot overflow.
 const LSN_LIMIT: Lsn = 1 << 62;
 const DELETE: u32 = u32::MAX;
-/// Files are this size at first, and grow by multiples of it.
+/// Enough for a queue that is kept drained. Written at once, it lies in one piece, so no record takes two requests.
+pub(super) const FIRST_BYTES: u64 = 256 << 10;
+/// Files are never smaller than this, and grow by multiples of it.
 pub(super) const GROWTH_BYTES: u64 = 64 << 10;
 const MAX_GROWTH_BYTES: u64 = 1 << 20;
 
