@@ -11,7 +11,7 @@ use super::activation::Readers;
 use crate::host::{Clock, Fault, unblock};
 use crate::model::request::{Reply, Request};
 use crate::model::{Error, Result, ensure, error, lock};
-use crate::platform::fork_generation;
+use crate::platform::{accustom_allocator, fork_generation};
 use crate::sharing::{Access, Connection, Place};
 
 /// More than this are no takeovers, and trying again would never end.
@@ -28,6 +28,7 @@ pub(super) struct Handle(ArcSwap<Link>);
 
 impl Handle {
     pub fn connect(origin: Origin, throwaway: Option<TempDir>) -> Result<Arc<Self>> {
+        accustom_allocator();
         let connection = Connection::establish(&origin.place, &origin.access, true)?;
         let link = Link::new(origin, false);
         link.connection.store(Some(Arc::new(connection)));

@@ -120,12 +120,10 @@ impl Reader {
             return Ok(has_blob);
         }
         let series = Arc::new(series(record.header, run.clone()));
-        let mut last = Place::new(0, followers.start - record.length..followers.start);
-        for (index, body) in (1..most).zip(places(&run[..followers.end], followers.start)) {
-            messages.push(Message { series: series.clone(), place: last });
-            last = Place::new(index, body);
-        }
-        messages.push(Message { series, place: last });
+        let message = |(index, body)| Message { series: series.clone(), place: Place::new(index, body) };
+        messages.push(message((0, followers.start - record.length..followers.start)));
+        messages.extend((1..most).zip(places(&run[..followers.end], followers.start)).map(message));
+        let last = messages[messages.len() - 1].place;
         self.pass(last.index + 1, last.body().end..followers.end);
         Ok(false)
     }

@@ -89,7 +89,7 @@ impl Host {
     pub(super) fn write_journal<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
         let (flushed, flushes) = (state.journal.flushed, state.journal.wanted > state.journal.flushed);
         let Some(engine) = state.running() else { return state };
-        let (lsn, mut records) = (engine.store.lsn(), engine.store.take_unwritten(flushes));
+        let (lsn, records) = (engine.store.lsn(), engine.store.take_unwritten(flushes));
         let is_alone = lsn == state.journal.written + 1;
         state.journal.is_writing = true;
         drop(state);

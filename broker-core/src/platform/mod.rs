@@ -38,6 +38,11 @@ pub(crate) fn contiguous_memory(size: usize) -> io::Result<memmap2::MmapMut> {
     Ok(memory)
 }
 
+/// glibc gives a batch's memory back to the system after each commit, until it has once seen a larger block freed.
+pub(crate) fn accustom_allocator() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(2 << 20)));
+}
+
 pub(crate) fn map(file: &File, size: usize) -> io::Result<memmap2::MmapMut> {
     // SAFETY: only the holder of the store's lock maps, writes or resizes this file, and it is at least `size` long.
     unsafe { memmap2::MmapOptions::new().len(size).map_mut(file) }

@@ -7,28 +7,41 @@ use memmap2::MmapMut;
 use crate::platform;
 
 pub(super) const BLOCK_BYTES: usize = 4096;
-const PIECE_BYTES: usize = 1 << 20;
+const WRITE_BYTES: usize = 1 << 20;
 
 /// Aligned memory that starts with the unfinished block of the last append.
 pub(super) struct Blocks(MmapMut);
 
 impl Blocks {
     pub fn new() -> io::Result<Self> {
-        platform::contiguous_memory(2 * PIECE_BYTES).map(Self)
+        platform::contiguous_memory(2 * WRITE_BYTES).map(Self)
     }
 
     /// `offset` is 0, or where the last append ended. The rest of the last block becomes zeros.
-    pub fn append(&mut self, offset: u64, bytes: &[u8], write: impl Fn(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
-        let kept = (offset % BLOCK_BYTES as u64) as usize;
-        for (start, piece) in (offset - kept as u64..).step_by(PIECE_BYTES).zip(bytes.chunks(PIECE_BYTES)) {
-            let end = kept + piece.len();
-            let padded = &mut self.0[..end.next_multiple_of(BLOCK_BYTES)];
-            padded[kept..end].copy_from_slice(piece);
-            padded[end..].fill(0);
-            write(start, padded)?;
-            if end >= BLOCK_BYTES {
-                padded.copy_within(end - end % BLOCK_BYTES..end, 0);
+    pub fn append<'a>(
+        &mut self,
+        offset: u64,
+        pieces: impl Iterator<Item = &'a [u8]>,
+        write: impl Fn(u64, &[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut filled = (offset % BLOCK_BYTES as u64) as usize;
+        let mut start = offset - filled as u64;
+        for mut piece in pieces {
+            while let Some(fitting) = piece.split_off(..WRITE_BYTES - filled) {
+                self.0[filled..WRITE_BYTES].copy_from_slice(fitting);
+                write(start, &self.0[..WRITE_BYTES])?;
+                (start, filled) = (start + WRITE_BYTES as u64, 0);
             }
+            self.0[filled..][..piece.len()].copy_from_slice(piece);
+            filled += piece.len();
+        }
+        let padded = &mut self.0[..filled.next_multiple_of(BLOCK_BYTES)];
+        padded[filled..].fill(0);
+        if filled > 0 {
+            write(start, padded)?;
+        }
+        if filled >= BLOCK_BYTES {
+            padded.copy_within(filled - filled % BLOCK_BYTES..filled, 0);
         }
         Ok(())
     }

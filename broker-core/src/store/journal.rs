@@ -6,11 +6,12 @@
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use bytes::Buf;
+use bytes::{Buf, Bytes};
 use smallvec::SmallVec;
 
 use super::blocks::{BLOCK_BYTES, Blocks};
 use super::overlay::Overlay;
+use super::writes::Writes;
 use super::{Disk, DiskFile, Lsn, folder};
 use crate::model::lock;
 
@@ -18,7 +19,6 @@ use crate::model::lock;
 const HEADER_BYTES: usize = 5 * 8 + 4;
 /// No store ever gets this far, so counting on from a stored number cannot overflow.
 const LSN_LIMIT: Lsn = 1 << 62;
-const DELETE: u32 = u32::MAX;
 /// Enough for a queue that is kept drained. Written at once, it lies in one piece, so no record takes two requests.
 pub(super) const FIRST_BYTES: u64 = 256 << 10;
 /// Files are never smaller than this, and grow by multiples of it.
@@ -30,21 +30,6 @@ pub(super) fn salt(nonce: u64, epoch: u64) -> u64 {
     siphasher::sip::SipHasher13::new_with_keys(nonce, epoch).hash(&[])
 }
 
-fn encode(record: &mut Vec<u8>, key: &[u8], value: Option<&[u8]>) {
-    let lengths = key.len() as u64 | u64::from(value.map_or(DELETE, |value| value.len() as u32)) << 16;
-    record.extend_from_slice(&lengths.to_le_bytes()[..6]);
-    record.extend_from_slice(key);
-    value.inspect(|value| record.extend_from_slice(value));
-}
-
-/// Takes the next put or delete off the front of a record's `writes`.
-pub(super) fn decode<'a>(writes: &mut &'a [u8]) -> Option<(&'a [u8], Option<&'a [u8]>)> {
-    let (key_length, value_length) = (writes.try_get_u16_le().ok()?, writes.try_get_u32_le().ok()?);
-    let key = writes.split_off(..usize::from(key_length))?;
-    let value = if value_length == DELETE { None } else { Some(writes.split_off(..value_length as usize)?) };
-    Some((key, value))
-}
-
 /// Writes real zeros, so that a later flush of that range has no metadata to update.
 pub(super) fn write_zeros(file: &dyn DiskFile, from: u64, to: u64) -> io::Result<()> {
     let zeros = memmap2::MmapMut::map_anon(MAX_GROWTH_BYTES as usize)?;
@@ -52,10 +37,10 @@ pub(super) fn write_zeros(file: &dyn DiskFile, from: u64, to: u64) -> io::Result
     (from..to).step_by(zeros.len()).try_for_each(write)
 }
 
-fn checksum(header: &[u8], writes: &[u8]) -> u32 {
+fn checksum<'a>(header: &[u8], writes: impl IntoIterator<Item = &'a [u8]>) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&header[..HEADER_BYTES - 4]);
-    hasher.update(writes);
+    writes.into_iter().for_each(|piece| hasher.update(piece));
     hasher.finalize()
 }
 
@@ -77,7 +62,7 @@ pub(super) fn records(file: &[u8], salt: u64) -> impl Iterator<Item = Record<'_>
             let [first, last, flushed, length] = [(); 4].map(|()| fields.get_u64_le());
             let is_possible = flushed < last && (1..=last).contains(&first) && last < LSN_LIMIT;
             match after.split_at_checked(length.try_into().unwrap_or(usize::MAX)) {
-                Some((writes, after)) if is_possible && checksum(header, writes) == fields.get_u32_le() => {
+                Some((writes, after)) if is_possible && checksum(header, [writes]) == fields.get_u32_le() => {
                     rest = after;
                     return Some(Record { first, last, flushed, writes });
                 }
@@ -93,7 +78,13 @@ struct Pending {
     salt: u64,
     first: Lsn,
     last: Lsn,
-    bytes: Vec<u8>,
+    writes: Writes,
+}
+
+impl Pending {
+    fn end(&self) -> u64 {
+        self.offset + HEADER_BYTES as u64 + self.writes.len()
+    }
 }
 
 /// Records on their way to the disk.
@@ -107,20 +98,21 @@ pub(crate) struct Unwritten {
 impl Unwritten {
     /// `flushed` is the last commit known to be on disk. Each record vouches for it. A commit that `is_alone`
     /// takes the processor from no other by watching its write.
-    pub fn write(&mut self, flushed: Lsn, is_alone: bool) -> io::Result<()> {
+    pub fn write(&self, flushed: Lsn, is_alone: bool) -> io::Result<()> {
         let Writer { cached, direct, blocks } = &*self.writer;
         let mut blocks = lock(blocks);
-        for record in &mut self.records {
-            let (header, writes) = record.bytes.split_at_mut(HEADER_BYTES);
-            let fields = [record.salt, record.first, record.last, flushed, writes.len() as u64];
+        for record in &self.records {
+            let mut header = [0; HEADER_BYTES];
+            let fields = [record.salt, record.first, record.last, flushed, record.writes.len()];
             header[..HEADER_BYTES - 4].copy_from_slice(fields.map(u64::to_le_bytes).as_flattened());
-            let sum = checksum(header, writes);
+            let sum = checksum(&header, record.writes.pieces());
             header[HEADER_BYTES - 4..].copy_from_slice(&sum.to_le_bytes());
             let turn = turn(record.epoch);
-            blocks.append(record.offset, &record.bytes, |offset, piece| match self.flushes[turn] {
-                true if is_alone => direct[turn].write_watched(offset, piece),
-                true => direct[turn].write_at(offset, piece),
-                false => cached[turn].write_at(offset, piece),
+            let pieces = std::iter::once(&header[..]).chain(record.writes.pieces());
+            blocks.append(record.offset, pieces, |offset, bytes| match self.flushes[turn] {
+                true if is_alone => direct[turn].write_watched(offset, bytes),
+                true => direct[turn].write_at(offset, bytes),
+                false => cached[turn].write_at(offset, bytes),
             })?;
         }
         cached.iter().zip(self.flushes).filter(|(_, is_due)| *is_due).try_for_each(|(file, _)| file.flush())
@@ -156,7 +148,7 @@ pub(super) struct Journal {
     /// This epoch's first commit.
     first: Lsn,
     pending: SmallVec<[Pending; 1]>,
-    spare: Vec<u8>,
+    spare: Writes,
 }
 
 impl Journal {
@@ -190,20 +182,18 @@ impl Journal {
     }
 
     /// Adds a put or a delete to commit `lsn`, which is then either [accepted](Self::accept) or [undone](Self::undo).
-    pub fn add(&mut self, lsn: Lsn, key: &[u8], value: Option<&[u8]>) {
+    pub fn add(&mut self, lsn: Lsn, key: &[u8], value: Option<&Bytes>) {
         if self.pending.last().is_none_or(|record| record.epoch != self.epoch) {
-            let mut bytes = std::mem::take(&mut self.spare);
-            bytes.resize(HEADER_BYTES, 0);
-            let (epoch, offset) = (self.epoch, self.used);
-            self.pending.push(Pending { epoch, offset, salt: salt(self.nonce, epoch), first: lsn, last: lsn, bytes });
+            let (epoch, offset, writes) = (self.epoch, self.used, std::mem::take(&mut self.spare));
+            self.pending.push(Pending { epoch, offset, salt: salt(self.nonce, epoch), first: lsn, last: lsn, writes });
         }
-        self.pending.last_mut().into_iter().for_each(|record| encode(&mut record.bytes, key, value));
+        self.pending.last_mut().into_iter().for_each(|record| record.writes.push(key, value));
     }
 
     /// The bytes that have been added since the last commit.
     pub fn added(&self) -> u64 {
         let record = self.pending.last().filter(|record| record.epoch == self.epoch);
-        record.map_or(0, |record| record.offset + record.bytes.len() as u64 - self.used)
+        record.map_or(0, |record| record.end() - self.used)
     }
 
     /// Makes sure that the disk has room for them, so that a full disk is met before the commit is accepted.
@@ -231,9 +221,9 @@ impl Journal {
 
     pub fn undo(&mut self) {
         let Some(record) = self.pending.last_mut().filter(|record| record.epoch == self.epoch) else { return };
-        record.bytes.truncate((self.used - record.offset) as usize);
-        if record.bytes.is_empty() {
-            self.pending.pop();
+        match self.used.checked_sub(record.offset + HEADER_BYTES as u64) {
+            Some(accepted) => record.writes.truncate(accepted),
+            None => drop(self.pending.pop()),
         }
     }
 
@@ -255,9 +245,9 @@ impl Journal {
             return;
         }
         record.first = self.first;
-        record.bytes.truncate(HEADER_BYTES);
-        overlay.iter().for_each(|(key, entry)| encode(&mut record.bytes, key, entry.value.as_deref()));
-        (self.needed_from, self.used) = (record.offset, record.offset + record.bytes.len() as u64);
+        record.writes.truncate(0);
+        overlay.iter().for_each(|(key, entry)| record.writes.push(key, entry.value.as_ref()));
+        (self.needed_from, self.used) = (record.offset, record.end());
     }
 
     /// Gives back what a large commit added to the file that is not in use.
@@ -282,9 +272,9 @@ impl Journal {
     }
 
     pub fn recycle(&mut self, mut written: Unwritten) {
-        if let Some(record) = written.records.pop().filter(|record| record.bytes.capacity() <= 4 << 20) {
-            self.spare = record.bytes;
-            self.spare.clear();
+        if let Some(record) = written.records.pop().filter(|record| record.writes.capacity() <= 4 << 20) {
+            self.spare = record.writes;
+            self.spare.truncate(0);
         }
     }
 }

@@ -13,6 +13,7 @@ mod pages;
 mod recovery;
 mod salvage;
 mod space;
+mod writes;
 
 use std::sync::Arc;
 
@@ -91,7 +92,7 @@ impl Store {
     }
 
     fn write(&mut self, key: Key, value: Option<Bytes>, may_exist: bool) {
-        self.journal.add(self.lsn + 1, &key, value.as_deref());
+        self.journal.add(self.lsn + 1, &key, value.as_ref());
         let replaced = self.layers.active.write(&key, value, may_exist, self.lsn + 1);
         self.batch.push((key, replaced));
     }

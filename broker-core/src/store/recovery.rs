@@ -10,7 +10,7 @@ use super::checkpoint::{self, Checkpointer};
 use super::journal::{self, Journal};
 use super::overlay::Overlay;
 use super::space::Space;
-use super::{Disk, DiskFile, Key, Layers, Lsn, Store, folder};
+use super::{Disk, DiskFile, Key, Layers, Lsn, Store, folder, writes};
 use crate::model::{Result, error};
 
 /// Opens the store on `disk`, creating it if the folder is free. The caller must be its only user.
@@ -73,7 +73,7 @@ pub(super) fn replay(
             }
             let mut writes = record.writes;
             while !writes.is_empty() {
-                let (key, value) = journal::decode(&mut writes)
+                let (key, value) = writes::decode(&mut writes)
                     .ok_or_else(|| error!(CorruptStore, "the store is damaged: commit {} is malformed", lsn + 1))?;
                 overlay.write(&Key::new(key), value.map(Bytes::copy_from_slice), true, 0);
             }
