@@ -11,10 +11,12 @@ mod windows;
 cfg_select! {
     all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")) => {
         mod watched;
-        pub(crate) use watched::write_watched;
+        pub(crate) use watched::try_write_durably;
     }
     _ => {
-        pub(crate) use self::write_at as write_watched;
+        pub(crate) fn try_write_durably(_: &File, _offset: u64, _bytes: &[u8]) -> io::Result<bool> {
+            Ok(false)
+        }
     }
 }
 

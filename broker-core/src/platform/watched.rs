@@ -1,4 +1,4 @@
-//! Writing without going to sleep. On a fast disk, being woken again is a good part of the wait.
+//! Waiting for a durable write without going to sleep. On a fast disk, being woken is a good part of the wait.
 
 use std::fs::File;
 use std::io;
@@ -8,22 +8,25 @@ use std::time::{Duration, Instant};
 
 use io_uring::{IoUring, opcode, types};
 
-use super::{fork_generation, write_at};
+use super::fork_generation;
 
 /// A write is watched for this long at most. Any longer, and it is late.
-const WATCH: Duration = Duration::from_micros(100);
-/// Between two offers of the processor. The system may need it, since it finishes a write on a thread of its own.
+const WATCH: Duration = Duration::from_micros(200);
+/// Between two offers of the processor. The system may need it, since it sees a write through on threads of its own.
 const YIELD_GAP: Duration = Duration::from_micros(3);
-/// About what watching saves on a write. Lateness is paid off at this rate.
-const SAVING: Duration = Duration::from_micros(5);
-/// With more lateness than this outstanding, the disk is slow or the processors are busy, and nothing is watched.
-const TOLERATED: Duration = Duration::from_micros(500);
-const MOST_LATENESS: Duration = Duration::from_millis(5);
+/// One write in so many is slept through. Waking is when the system moves a thread to where the disk answers soonest.
+const SLEEP_EVERY: u64 = 15;
+/// Each write pays off this much lateness, so watching on a slow disk or a busy processor costs no more than that.
+const REPAYMENT: Duration = Duration::from_micros(5);
+/// Nothing is watched while this much is outstanding.
+const TOLERATED: Duration = Duration::from_millis(1);
+const MOST_LATENESS: Duration = Duration::from_millis(10);
 
-/// One for the process, so that only one of its threads ever spins. It starts behind, so that a few commits set nothing up.
-static WATCHER: Mutex<Watcher> = Mutex::new(Watcher { lateness: Duration::from_micros(750), ring: None });
+/// One for the process, so that only one of its threads ever spins.
+static WATCHER: Mutex<Watcher> = Mutex::new(Watcher { writes: 0, lateness: Duration::ZERO, ring: None });
 
 struct Watcher {
+    writes: u64,
     lateness: Duration,
     ring: Option<Ring>,
 }
@@ -34,16 +37,25 @@ struct Ring {
     fork_generation: u64,
 }
 
-/// Like [`write_at`], for a file that is open for direct access.
-pub(crate) fn write_watched(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
-    let Ok(mut watcher) = WATCHER.try_lock() else { return write_at(file, offset, bytes) };
-    let late_at = Instant::now() + WATCH;
-    // A plain write of the same bytes makes up for whatever the ring did not do, or else tells why it cannot.
-    if !(watcher.lateness < TOLERATED && watcher.ring().write(file, offset, bytes, late_at)) {
-        write_at(file, offset, bytes)?;
+/// See [`DiskFile::try_write_durably`](crate::store::DiskFile::try_write_durably).
+pub(crate) fn try_write_durably(file: &File, offset: u64, bytes: &[u8]) -> io::Result<bool> {
+    let Ok(mut watcher) = WATCHER.try_lock() else { return Ok(false) };
+    watcher.writes += 1;
+    watcher.lateness = watcher.lateness.saturating_sub(REPAYMENT);
+    // A process with only a few commits sets nothing up.
+    if watcher.writes < SLEEP_EVERY || watcher.writes % SLEEP_EVERY == 0 || watcher.lateness >= TOLERATED {
+        return Ok(false);
     }
-    watcher.lateness = (watcher.lateness + late_at.elapsed()).saturating_sub(SAVING).min(MOST_LATENESS);
-    Ok(())
+    let late_at = Instant::now() + WATCH;
+    let result = watcher.ring().write(file, offset, bytes, late_at);
+    watcher.lateness = (watcher.lateness + late_at.elapsed()).min(MOST_LATENESS);
+    match result {
+        None => Ok(false),
+        // It could not start at once, or the file system or the kernel has no such write.
+        Some(result) if [libc::EAGAIN, libc::EOPNOTSUPP, libc::EINVAL].contains(&-result) => Ok(false),
+        Some(result @ ..0) => Err(io::Error::from_raw_os_error(-result)),
+        Some(written) => Ok(written as usize == bytes.len()),
+    }
 }
 
 impl Watcher {
@@ -56,21 +68,22 @@ impl Watcher {
 }
 
 impl Ring {
-    /// Returns whether all was written. Either way, nothing is in flight afterwards.
-    fn write(&mut self, file: &File, offset: u64, bytes: &[u8], late_at: Instant) -> bool {
-        let (Some(queues), Ok(length)) = (&mut self.queues, bytes.len().try_into()) else { return false };
-        // Without this flag, a write that cannot start at once is handed to another thread, which is slower still.
-        let write = opcode::Write::new(types::Fd(file.as_raw_fd()), bytes.as_ptr(), length).rw_flags(libc::RWF_NOWAIT);
+    /// Returns the bytes written or a negated error number, unless it submitted nothing.
+    fn write(&mut self, file: &File, offset: u64, bytes: &[u8], late_at: Instant) -> Option<i32> {
+        let queues = self.queues.as_mut()?;
+        let write = opcode::Write::new(types::Fd(file.as_raw_fd()), bytes.as_ptr(), bytes.len().try_into().ok()?);
+        // One that cannot start at once would otherwise be handed to another thread, which is slower than sleeping.
+        let write = write.offset(offset).rw_flags(libc::RWF_DSYNC | libc::RWF_NOWAIT).build();
         // SAFETY: the file and the bytes outlive this call, which either sees the write complete or drops it unsubmitted.
-        let is_queued = unsafe { queues.submission().push(&write.offset(offset).build()) }.is_ok();
+        let is_queued = unsafe { queues.submission().push(&write) }.is_ok();
         if !is_queued || !matches!(queues.submit(), Ok(1)) {
             self.queues = None;
-            return false;
+            return None;
         }
         let mut yielded_at = Instant::now();
         loop {
             if let Some(completion) = queues.completion().next() {
-                return u32::try_from(completion.result()) == Ok(length);
+                return Some(completion.result());
             }
             let now = Instant::now();
             if now >= late_at {
@@ -78,7 +91,7 @@ impl Ring {
                 let _ = queues.submit_and_wait(1);
             } else if now >= yielded_at + YIELD_GAP {
                 std::thread::yield_now();
-                yielded_at = now;
+                yielded_at = Instant::now();
             } else {
                 std::hint::spin_loop();
             }

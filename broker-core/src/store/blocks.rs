@@ -22,7 +22,7 @@ impl Blocks {
         &mut self,
         offset: u64,
         pieces: impl Iterator<Item = &'a [u8]>,
-        write: impl Fn(u64, &[u8]) -> io::Result<()>,
+        mut write: impl FnMut(u64, &[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut filled = (offset % BLOCK_BYTES as u64) as usize;
         let mut start = offset - filled as u64;

@@ -45,9 +45,10 @@ pub trait DiskFile: Debug + Send + Sync {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
     /// Writes all of `bytes` at `offset`.
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
-    /// The same, when the caller has nothing better to do than keep its processor busy with waiting.
-    fn write_watched(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        self.write_at(offset, bytes)
+    /// Writes `bytes` and makes them durable, but no earlier write, if it has a quicker way to than a write and a flush.
+    /// That may keep the processor busy. After `false`, any part of them may have been written.
+    fn try_write_durably(&self, _offset: u64, _bytes: &[u8]) -> io::Result<bool> {
+        Ok(false)
     }
     /// Cuts it short, or extends it with zeros that may take no space.
     fn resize(&self, size: u64) -> io::Result<()>;
@@ -185,8 +186,8 @@ impl DiskFile for Private<File> {
         platform::write_at(self, offset, bytes)
     }
 
-    fn write_watched(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        platform::write_watched(self, offset, bytes)
+    fn try_write_durably(&self, offset: u64, bytes: &[u8]) -> io::Result<bool> {
+        platform::try_write_durably(self, offset, bytes).inspect_err(|_| platform::forget_cached_pages(self))
     }
 
     fn resize(&self, size: u64) -> io::Result<()> {

@@ -4,6 +4,7 @@
 //! covers every commit of its file so far. Once it is flushed, the records before it may be written over.
 
 use std::io;
+use std::iter::once;
 use std::sync::{Arc, Mutex};
 
 use bytes::{Buf, Bytes};
@@ -24,6 +25,8 @@ pub(super) const FIRST_BYTES: u64 = 256 << 10;
 /// Files are never smaller than this, and grow by multiples of it.
 pub(super) const GROWTH_BYTES: u64 = 64 << 10;
 const MAX_GROWTH_BYTES: u64 = 1 << 20;
+/// A larger record takes too long to be worth watching, and may take several writes.
+const WATCHED_BYTES: u64 = 128 << 10;
 
 /// Differs for every use of a file, so that a record from an earlier use is never taken for a new one.
 pub(super) fn salt(nonce: u64, epoch: u64) -> u64 {
@@ -85,6 +88,14 @@ impl Pending {
     fn end(&self) -> u64 {
         self.offset + HEADER_BYTES as u64 + self.writes.len()
     }
+
+    fn header(&self, flushed: Lsn) -> [u8; HEADER_BYTES] {
+        let (mut header, fields) = ([0; _], [self.salt, self.first, self.last, flushed, self.writes.len()]);
+        header[..HEADER_BYTES - 4].copy_from_slice(fields.map(u64::to_le_bytes).as_flattened());
+        let sum = checksum(&header, self.writes.pieces());
+        header[HEADER_BYTES - 4..].copy_from_slice(&sum.to_le_bytes());
+        header
+    }
 }
 
 /// Records on their way to the disk.
@@ -93,29 +104,32 @@ pub(crate) struct Unwritten {
     writer: Arc<Writer>,
     /// Whether each file is to be flushed.
     flushes: [bool; 2],
+    /// Whether that has earlier writes to cover too.
+    follows_unflushed: bool,
 }
 
 impl Unwritten {
-    /// `flushed` is the last commit known to be on disk. Each record vouches for it. A commit that `is_alone`
-    /// takes the processor from no other by watching its write.
+    /// `flushed` is the last commit known to be on disk. Each record vouches for it. A commit that `is_alone` takes the
+    /// processor from no other by watching its write.
     pub fn write(&self, flushed: Lsn, is_alone: bool) -> io::Result<()> {
         let Writer { cached, direct, blocks } = &*self.writer;
-        let mut blocks = lock(blocks);
+        let (mut blocks, mut flushes) = (lock(blocks), self.flushes);
+        let is_one_write = matches!(&self.records[..], [record] if record.writes.len() <= WATCHED_BYTES);
+        let may_watch = is_alone && is_one_write && !self.follows_unflushed;
         for record in &self.records {
-            let mut header = [0; HEADER_BYTES];
-            let fields = [record.salt, record.first, record.last, flushed, record.writes.len()];
-            header[..HEADER_BYTES - 4].copy_from_slice(fields.map(u64::to_le_bytes).as_flattened());
-            let sum = checksum(&header, record.writes.pieces());
-            header[HEADER_BYTES - 4..].copy_from_slice(&sum.to_le_bytes());
-            let turn = turn(record.epoch);
-            let pieces = std::iter::once(&header[..]).chain(record.writes.pieces());
-            blocks.append(record.offset, pieces, |offset, bytes| match self.flushes[turn] {
-                true if is_alone => direct[turn].write_watched(offset, bytes),
-                true => direct[turn].write_at(offset, bytes),
-                false => cached[turn].write_at(offset, bytes),
+            let (header, turn) = (record.header(flushed), turn(record.epoch));
+            blocks.append(record.offset, once(&header[..]).chain(record.writes.pieces()), |offset, bytes| {
+                if !flushes[turn] {
+                    cached[turn].write_at(offset, bytes)
+                } else if may_watch && direct[turn].try_write_durably(offset, bytes)? {
+                    flushes[turn] = false;
+                    Ok(())
+                } else {
+                    direct[turn].write_at(offset, bytes)
+                }
             })?;
         }
-        cached.iter().zip(self.flushes).filter(|(_, is_due)| *is_due).try_for_each(|(file, _)| file.flush())
+        cached.iter().zip(flushes).filter(|(_, is_due)| *is_due).try_for_each(|(file, _)| file.flush())
     }
 }
 
@@ -153,10 +167,10 @@ pub(super) struct Journal {
 
 impl Journal {
     pub fn new(disk: &dyn Disk, cached: [Arc<dyn DiskFile>; 2], nonce: u64, epoch: u64) -> io::Result<Self> {
-        // A crash may have left part of the last growth step, which is written again.
+        // A crash may have left part of the last growth step, which is written again, or a length that is not flushed.
         let [even, odd] = cached
             .each_ref()
-            .map(|file| file.size().map(|size| File { capacity: size - size % GROWTH_BYTES, unflushed: false }));
+            .map(|file| file.size().map(|size| File { capacity: size - size % GROWTH_BYTES, unflushed: true }));
         let direct = [disk.open_direct(folder::JOURNALS[0])?, disk.open_direct(folder::JOURNALS[1])?];
         let writer = Arc::new(Writer { cached, direct, blocks: Blocks::new()?.into() });
         let (used, needed_from, first, pending, spare) = Default::default();
@@ -199,8 +213,10 @@ impl Journal {
     /// Makes sure that the disk has room for them, so that a full disk is met before the commit is accepted.
     pub fn reserve(&mut self) -> io::Result<()> {
         let needed = self.used + self.added();
-        let (file, capacity) = (&*self.writer.direct[turn(self.epoch)], &mut self.files[turn(self.epoch)].capacity);
+        let (file, File { capacity, unflushed }) =
+            (&*self.writer.direct[turn(self.epoch)], &mut self.files[turn(self.epoch)]);
         if needed > *capacity {
+            *unflushed = true;
             let wanted = needed.next_multiple_of(GROWTH_BYTES).max(*capacity + MAX_GROWTH_BYTES.min(*capacity));
             if let Err(error) = write_zeros(file, *capacity, wanted) {
                 file.resize(*capacity)?;
@@ -263,12 +279,12 @@ impl Journal {
     }
 
     pub fn take_unwritten(&mut self, flush: bool) -> Unwritten {
-        let records = std::mem::take(&mut self.pending);
+        let (records, follows_unflushed) = (std::mem::take(&mut self.pending), self.files.iter().any(|file| file.unflushed));
         for record in &records {
             self.files[turn(record.epoch)].unflushed = true;
         }
         let flushes = self.files.each_mut().map(|file| flush && std::mem::take(&mut file.unflushed));
-        Unwritten { records, writer: self.writer.clone(), flushes }
+        Unwritten { records, writer: self.writer.clone(), flushes, follows_unflushed }
     }
 
     pub fn recycle(&mut self, mut written: Unwritten) {
