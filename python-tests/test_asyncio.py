@@ -171,3 +171,9 @@ def test_the_test_clock_runs_async_handlers():
             assert texts(await broker.peek("Jobs")) == ["0"]
 
     asyncio.run(main())
+
+
+@with_broker
+async def test_a_forgotten_await_is_reported_as_a_call_to_the_broker(broker):
+    with pytest.warns(RuntimeWarning, match="dialogbroker.aio.*never awaited"):
+        broker.create_service("Forgotten")

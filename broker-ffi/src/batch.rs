@@ -20,6 +20,7 @@ pub struct Header {
 
 /// What a message is.
 #[repr(C)]
+#[derive(Clone, Copy)]
 #[allow(clippy::enum_variant_names)]
 pub enum Kind {
     /// Sent by a program.
@@ -34,6 +35,7 @@ pub enum Kind {
 
 /// How a body was sent.
 #[repr(C)]
+#[derive(Clone, Copy)]
 #[allow(clippy::enum_variant_names)]
 pub enum Encoding {
     /// As bytes.
@@ -132,7 +134,16 @@ unsafe impl Send for Batch {}
 impl Batch {
     pub fn new(messages: Vec<broker_core::Message>) -> Self {
         let mut batch = Self { views: Vec::with_capacity(messages.len()), ..Self::default() };
-        messages.iter().for_each(|message| batch.view(message));
+        for series in messages.chunk_by(broker_core::Message::is_in_series_with) {
+            let first = batch.view(&series[0]);
+            batch.views.extend(series.iter().map(|message| Message {
+                id: message.id().into(),
+                body: Slice::lend(message.body()),
+                sequence: message.sequence(),
+                queuing_order: message.queuing_order(),
+                ..first
+            }));
+        }
         Self { messages, ..batch }
     }
 
@@ -146,11 +157,11 @@ impl Batch {
         batch
     }
 
-    fn view(&mut self, message: &broker_core::Message) {
+    fn view(&mut self, message: &broker_core::Message) -> Message {
         let lend = |text: &String| Slice::lend(text.as_bytes());
         let headers = message.headers().iter().map(|(name, value)| Header { name: lend(name), value: lend(value) });
         let [types, errors, services, far_services, peers, contracts, statuses, ..] = &mut self.texts;
-        let view = Message {
+        Message {
             id: message.id().into(),
             dialog: message.dialog().unwrap_or_default().into(),
             group: message.group().into(),
@@ -190,8 +201,7 @@ impl Batch {
             queue: std::ptr::null(),
             reason: std::ptr::null(),
             failed_at: 0,
-        };
-        self.views.push(view);
+        }
     }
 }
 

@@ -179,6 +179,13 @@ impl Message {
         ids::after(self.series.header.id, self.place.index)
     }
 
+    /// If so, the two differ only in their ids, bodies, sequence numbers and queuing orders.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_in_series_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.series, &other.series)
+    }
+
     /// The receiver's handle of the dialog, or `None` for a post.
     #[inline]
     pub fn dialog(&self) -> Option<Uuid> {

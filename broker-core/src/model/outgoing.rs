@@ -125,28 +125,50 @@ impl Sendable for Outgoing {
     }
 }
 
-macro_rules! sendable {
-    ($($([$($generics:tt)+])? ($source:ty) => |$this:ident| $body:expr, $encoding:expr;)+) => {$(
+impl Sendable for Body {
+    #[inline]
+    fn as_plain(&self) -> Option<Plain<'_>> {
+        Some(Plain { body: &self.bytes, encoding: self.encoding, ..Plain::default() })
+    }
+}
+
+/// The types that are bytes or text: the encoding of each, and how to own it.
+macro_rules! bodies {
+    ($($([$($generics:tt)+])? ($source:ty) => $encoding:expr, $own:expr;)+) => {$(
+        impl$(<$($generics)+>)? From<$source> for Body {
+            fn from(source: $source) -> Self {
+                Self { bytes: $own(source), encoding: $encoding }
+            }
+        }
+
         impl$(<$($generics)+>)? Sendable for $source {
             #[inline]
             fn as_plain(&self) -> Option<Plain<'_>> {
-                let $this = self;
-                Some(Plain { body: $body, encoding: $encoding, ..Plain::default() })
+                Some(Plain { body: self.as_ref(), encoding: $encoding, ..Plain::default() })
             }
         }
     )+};
 }
 
-sendable! {
-    (Body) => |body| &body.bytes, body.encoding;
-    (Bytes) => |bytes| bytes, None;
-    (Vec<u8>) => |bytes| bytes, None;
-    (&Vec<u8>) => |bytes| bytes, None;
-    (&[u8]) => |bytes| bytes, None;
-    [const N: usize] (&[u8; N]) => |bytes| *bytes, None;
-    (String) => |text| text.as_bytes(), Some(Encoding::Utf8);
-    (&String) => |text| text.as_bytes(), Some(Encoding::Utf8);
-    (&str) => |text| text.as_bytes(), Some(Encoding::Utf8);
+fn copy(source: impl AsRef<[u8]>) -> Bytes {
+    Bytes::copy_from_slice(source.as_ref())
+}
+
+bodies! {
+    (Bytes) => None, Bytes::from;
+    (Vec<u8>) => None, Bytes::from;
+    (&Vec<u8>) => None, copy;
+    (&[u8]) => None, copy;
+    [const N: usize] (&[u8; N]) => None, copy;
+    (String) => Some(Encoding::Utf8), Bytes::from;
+    (&String) => Some(Encoding::Utf8), copy;
+    (&str) => Some(Encoding::Utf8), copy;
+}
+
+impl From<Uuid> for Body {
+    fn from(id: Uuid) -> Self {
+        Self { bytes: id.to_string().into(), encoding: None }
+    }
 }
 
 impl Sendable for Uuid {}

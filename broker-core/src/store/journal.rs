@@ -279,7 +279,8 @@ impl Journal {
     }
 
     pub fn take_unwritten(&mut self, flush: bool) -> Unwritten {
-        let (records, follows_unflushed) = (std::mem::take(&mut self.pending), self.files.iter().any(|file| file.unflushed));
+        let (records, follows_unflushed) =
+            (std::mem::take(&mut self.pending), self.files.iter().any(|file| file.unflushed));
         for record in &records {
             self.files[turn(record.epoch)].unflushed = true;
         }

@@ -57,9 +57,10 @@ impl Writes {
 
     /// Its bytes, in order.
     pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
-        let before_last = self.shared.iter().scan(0, |from, (place, value)| {
-            Some([&self.copied[std::mem::replace(from, *place)..*place], value])
-        });
+        let before_last = self
+            .shared
+            .iter()
+            .scan(0, |from, (place, value)| Some([&self.copied[std::mem::replace(from, *place)..*place], value]));
         before_last.flatten().chain([&self.copied[self.shared.last().map_or(0, |last| last.0)..]])
     }
 }

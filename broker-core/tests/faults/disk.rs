@@ -280,6 +280,19 @@ impl DiskFile for SimulatedFile {
         self.edit(offset as usize..offset as usize + bytes.len(), Edit::Write(offset as usize, bytes.to_vec()))
     }
 
+    fn try_write_durably(&self, offset: u64, bytes: &[u8]) -> io::Result<bool> {
+        // A real disk does not always take it either.
+        if self.0.state().operations.is_multiple_of(3) {
+            return Ok(false);
+        }
+        self.write_at(offset, bytes)?;
+        self.0.state().operate(|state| {
+            let file = &mut state.files[self.1];
+            file.unflushed.pop().iter().for_each(|write| file.flushed.apply(write));
+        })?;
+        Ok(true)
+    }
+
     fn resize(&self, size: u64) -> io::Result<()> {
         self.edit(0..0, Edit::Resize(size as usize))
     }

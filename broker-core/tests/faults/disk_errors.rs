@@ -33,6 +33,26 @@ fn after_any_one_failed_write_or_flush_the_store_recovers_and_no_outcome_is_misr
     assert!(unknown_outcomes >= 12);
 }
 
+#[test]
+fn a_checkpoint_in_stages_that_meets_a_failed_write_saves_none_of_them() {
+    const ROWS: usize = 5000;
+    let has_failed = |step: &u64| {
+        let disk = SimulatedDisk::default();
+        let broker = Options::new().open_on(disk.shared()).unwrap();
+        broker.run(|tx| (0..ROWS).try_for_each(|row| tx.put("rows", &row.to_be_bytes(), "old"))).unwrap();
+        let failing = disk.state().operations + step;
+        disk.state().fails_at = Some(failing);
+        let _ = broker.close();
+        let image = disk.state().after_kill();
+        // Without its journal, the store shows what the data file holds.
+        image.open("journal-0").unwrap().write_at(0, &[0; 1 << 20]).unwrap();
+        let saved = options().open_on(image.shared()).unwrap().run(|tx| tx.scan("rows", "")).unwrap().len();
+        assert!([0, ROWS].contains(&saved), "{saved} rows were saved after operation {step} failed");
+        disk.state().operations >= failing
+    };
+    assert!((1..).take_while(has_failed).count() > 10);
+}
+
 /// Fills a store until it refuses. With `is_sudden`, something else takes all the free space first.
 fn fill(disk: &SimulatedDisk, is_sudden: bool) -> (Broker, usize) {
     disk.state().capacity = Some(16 << 20);

@@ -96,6 +96,44 @@ fn power_loss_after_recovering_from_a_kill_undoes_nothing_that_the_recovery_show
 }
 
 #[test]
+fn power_loss_while_the_journal_grows_keeps_each_acknowledged_commit() {
+    for seed in crate::seeds(3) {
+        let (disk, acknowledged) = (SimulatedDisk::default(), Acknowledged::default());
+        let broker = Options::new().open_on(disk.shared()).unwrap();
+        let work = || {
+            for number in 1..=60 {
+                commit(&broker, "a", number).unwrap();
+                acknowledged[0].store(number, SeqCst);
+            }
+        };
+        lose_power_throughout(&disk, seed, acknowledged.clone(), work, |image, counts| _ = recover(&image, counts));
+        assert!(disk.open("journal-0").unwrap().size().unwrap() > 512 << 10);
+    }
+}
+
+#[test]
+fn a_commit_that_aborts_leaves_nothing_in_the_record_that_it_would_have_shared() {
+    let disk = SimulatedDisk::default();
+    let broker = Options::new().open_on(disk.shared()).unwrap();
+    broker.create_service("q").unwrap();
+    broker.run(|tx| tx.post("q", "purged")).unwrap();
+    let [kept, aborted] = [1u8, 2].map(|mark| {
+        let tx = broker.transaction();
+        [9000, 9, 5000].into_iter().for_each(|size| tx.put("t", format!("{mark} {size}"), vec![mark; size]).unwrap());
+        tx
+    });
+    aborted.receive("q", Receive::one()).unwrap();
+    broker.purge(Purge::Queue("q".into())).unwrap();
+    let mut unwritten = kept.into_mode::<Async>().commit();
+    assert!(unwritten.try_now().is_pending());
+    assert_eq!(aborted.commit().unwrap_err().kind(), ErrorKind::TransactionAborted);
+    unwritten.wait().unwrap();
+    let image = disk.state().after_power_loss(&mut Rng::with_seed(0));
+    let rows = options().open_on(image.shared()).unwrap().run(|tx| tx.scan("t", "")).unwrap();
+    assert!(rows.into_iter().map(|row| row.1).eq([5000, 9, 9000].map(|size| vec![1; size])));
+}
+
+#[test]
 fn power_loss_during_a_checkpoint_in_stages_leaves_a_commit_whole_or_absent() {
     const ROWS: usize = 5000;
     let disk = SimulatedDisk::default();

@@ -53,8 +53,15 @@ fn audit(broker: &Broker, account: &str) -> u64 {
     count
 }
 
-fn journal_bytes(disk: &SimulatedDisk) -> u64 {
-    ["journal-0", "journal-1"].map(|name| disk.open(name).unwrap().size().unwrap()).iter().sum()
+/// How far each file has been written with anything but zeros, together.
+fn journal_bytes(disk: &SimulatedDisk) -> usize {
+    let written = |name| {
+        let file = disk.open(name).unwrap();
+        let mut bytes = vec![0; file.size().unwrap() as usize];
+        file.read_at(0, &mut bytes).unwrap();
+        bytes.iter().rposition(|&byte| byte != 0).unwrap_or(0)
+    };
+    written("journal-0") + written("journal-1")
 }
 
 #[test]
@@ -101,5 +108,5 @@ fn a_journal_that_is_written_over_stays_small_and_damage_to_it_never_brings_back
         }
     }
     assert!(refusals > 50, "{refusals}");
-    assert!(journal_bytes(&disk) <= 192 << 10, "{}", journal_bytes(&disk));
+    assert!(journal_bytes(&disk) <= 128 << 10, "{}", journal_bytes(&disk));
 }

@@ -66,6 +66,10 @@ async def finish(call: Any, is_whole: bool) -> Any:
             raise cancellation
 
 
+# Python shows this name when it warns of a coroutine that was never awaited.
+finish.__qualname__ = "a call to dialogbroker.aio"
+
+
 async def ready(value: T) -> T:
     return value
 

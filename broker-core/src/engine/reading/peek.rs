@@ -1,6 +1,5 @@
 //! Looking at a queue's messages without receiving them.
 
-use std::collections::BTreeMap;
 use super::Reader;
 use crate::engine::catalog::Queue;
 use crate::engine::fifo::Fifo;
@@ -9,6 +8,7 @@ use crate::engine::lane::Lane;
 use crate::engine::reader;
 use crate::engine::window::{Rank, Ready};
 use crate::model::{Envelope, Message, Name, Result, Series, Status};
+use std::collections::BTreeMap;
 
 /// The unread part of a fifo.
 pub(super) struct Source {
