@@ -11,7 +11,7 @@ use super::{Clock, Host, Patience, Phase, State, deadline_after, unblock};
 use crate::engine::{self, Answer, Session, Stall, TxId};
 use crate::model::limits::check_duration;
 use crate::model::request::{Action, Reply, Request};
-use crate::model::{Durability, Error, Result, error};
+use crate::model::{Durability, Error, ErrorKind, Result, error};
 use crate::store::{self, Disk, Layers, Lsn};
 
 /// Why a request has no reply.
@@ -187,17 +187,27 @@ impl Host {
             poll_fn(|cx| self.poll_caught_up(cx.waker())).await?;
             return self.durable_state(|_| ()).await.map(|_| Reply::DONE);
         }
-        let (rows, lsn) = self.durable_state(Layers::clone).await?;
         let Action::Backup { to, with_identity } = action else {
-            return Ok(unblock(move || engine::check(&rows).map(Reply::Checked)).await?);
+            return self.read_at_length(|rows, _| engine::check(rows).map(Reply::Checked)).await;
         };
         let (to, identity_from) = (to.clone(), self.folder.clone().filter(|_| *with_identity));
-        Ok(unblock(move || back_up(&rows, lsn, &to, identity_from.as_deref()).map(Reply::Done)).await?)
+        self.read_at_length(move |rows, lsn| back_up(rows, lsn, &to, identity_from.as_deref()).map(Reply::Done)).await
     }
 
     pub async fn back_up_on(&self, disk: Arc<dyn Disk>) -> Result<(), Fault> {
+        self.read_at_length(move |rows, lsn| store::back_up(rows, lsn, &engine::held_key(), &*disk, || Ok(()))).await
+    }
+
+    /// Gives a thread of its own the rows as they are now. They can be read only until the host stops.
+    async fn read_at_length<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Layers, Lsn) -> Result<T> + Send + 'static,
+    ) -> Result<T, Fault> {
         let (rows, lsn) = self.durable_state(Layers::clone).await?;
-        Ok(unblock(move || store::back_up(&rows, lsn, &engine::held_key(), &*disk, || Ok(()))).await?)
+        unblock(move || read(&rows, lsn)).await.map_err(|error| {
+            let was_cut_short = error.kind() == ErrorKind::Storage && self.lock().running().is_none();
+            if was_cut_short { Fault::Lost } else { error.into() }
+        })
     }
 
     fn poll_caught_up(&self, waker: &Waker) -> Poll<Result<()>> {

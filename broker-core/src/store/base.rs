@@ -3,8 +3,8 @@
 //! Each value ends in a checksum that covers its key, which tells a salvage what is intact in a damaged page. redb
 //! rounds a large value up to a power of two, so all but the start of one is kept in chunks just under 64 KiB.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use redb::{Durability, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition, WriteTransaction};
@@ -82,10 +82,14 @@ fn guarded<T>(health: &Health, work: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
+/// Where the snapshots of a file that has been replaced keep it open, since redb ends their reads as it closes.
+type Retired = Arc<OnceLock<redb::Database>>;
+
 pub(super) struct Base {
     database: redb::Database,
     file: Arc<dyn DiskFile>,
     health: Arc<Health>,
+    retired: Retired,
     pub mark: Mark,
 }
 
@@ -100,7 +104,7 @@ impl Base {
         let database = guarded(&health, || {
             redb::Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(backend).map_err(failure)
         })?;
-        Ok(Self { database, file, health, mark: Mark::default() })
+        Ok(Self { database, file, health, retired: Retired::default(), mark: Mark::default() })
     }
 
     pub fn read_mark(&mut self) -> Result<()> {
@@ -117,7 +121,8 @@ impl Base {
         guarded(&self.health, || {
             let transaction = self.database.begin_read().map_err(failure)?;
             let open = |table| transaction.open_table(table).map_err(failure);
-            Ok(Arc::new(Snapshot { rows: open(ROWS)?, chunks: open(CHUNKS)?, health: self.health.clone() }))
+            let (health, _retired) = (self.health.clone(), self.retired.clone());
+            Ok(Arc::new(Snapshot { rows: open(ROWS)?, chunks: open(CHUNKS)?, health, _retired }))
         })
     }
 
@@ -131,6 +136,11 @@ impl Base {
             Ok(filled)
         });
         committed.inspect_err(|_| self.health.is_sealed.store(true, Relaxed))
+    }
+
+    /// For a file that has lost its name. It is closed with the last of its snapshots, such as a backup's.
+    pub fn retire(self) {
+        self.retired.get_or_init(|| self.database);
     }
 
     pub fn close(self) -> Result<()> {
@@ -228,6 +238,7 @@ pub(super) struct Snapshot {
     rows: ReadOnlyTable<Raw, Raw>,
     chunks: ReadOnlyTable<Raw, Raw>,
     health: Arc<Health>,
+    _retired: Retired,
 }
 
 impl Snapshot {

@@ -26,8 +26,6 @@ pub(crate) struct Checkpoint {
 pub(crate) struct Checkpointed {
     pub(super) snapshot: Arc<Snapshot>,
     pub(super) includes_frozen: bool,
-    /// The file that compaction replaced, which has to stay open while the store reads from it.
-    _replaced: Option<Base>,
 }
 
 pub(crate) struct Checkpointer {
@@ -72,7 +70,7 @@ impl Checkpointer {
     pub fn run(&mut self, checkpoint: &Checkpoint) -> Result<Checkpointed> {
         let mark = Mark { lsn: checkpoint.lsn, epoch: checkpoint.next_epoch, ..self.base.mark };
         save(&mut self.base, &checkpoint.overlay, mark)?;
-        Ok(Checkpointed { snapshot: self.base.snapshot()?, includes_frozen: true, _replaced: None })
+        Ok(Checkpointed { snapshot: self.base.snapshot()?, includes_frozen: true })
     }
 
     /// If most of the data file is free, copies its rows to a new one. Unlike redb's own compaction, this lets reads
@@ -96,8 +94,8 @@ impl Checkpointer {
         self.disk.rename(folder::COMPACTED_DATA, folder::DATA)?;
         self.disk.flush()?;
         let snapshot = compacted.snapshot()?;
-        let replaced = std::mem::replace(&mut self.base, compacted);
-        Ok(Some(Checkpointed { snapshot, includes_frozen: false, _replaced: Some(replaced) }))
+        std::mem::replace(&mut self.base, compacted).retire();
+        Ok(Some(Checkpointed { snapshot, includes_frozen: false }))
     }
 
     /// Saves everything that `store` still holds in memory, and marks its journal as empty.

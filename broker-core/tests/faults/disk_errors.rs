@@ -114,6 +114,35 @@ fn a_nearly_full_disk_is_diagnosed() {
     assert_eq!(codes(), ["disk_nearly_full"]);
 }
 
+/// Backs up a store with one large row. `interrupt` runs once the backup has begun, and before it reads that row.
+fn back_up_during(interrupt: fn(Broker, SimulatedDisk)) -> Result<SimulatedDisk> {
+    let (disk, copy) = <(SimulatedDisk, SimulatedDisk)>::default();
+    let broker = options().open_on(disk.shared())?;
+    broker.run(|tx| tx.put("bulk", "k", vec![1; 26 << 20]))?;
+    broker.close()?;
+    let broker = options().open_on(disk.shared())?;
+    let mut once = Some((broker.clone(), disk));
+    copy.state().observer = Some(Box::new(move |_| once.take().into_iter().for_each(|it| interrupt(it.0, it.1))));
+    broker.backup_on(copy.shared()).map(|()| copy)
+}
+
+#[test]
+fn a_backup_outlasts_the_data_file_that_it_started_on() {
+    let copy = back_up_during(|broker, disk| {
+        broker.run(|tx| tx.delete("bulk", "k")).unwrap();
+        let is_compacted = || disk.open("data").unwrap().size().unwrap() < 20 << 20;
+        // The last few see the compaction through to its end.
+        let commits = (1..2000).map(|number| commit(&broker, "a", number).unwrap());
+        assert_eq!(commits.filter(|()| is_compacted()).take(40).count(), 40);
+    });
+    assert_eq!(options().open_on(copy.unwrap().shared()).unwrap().get("bulk", "k").unwrap().unwrap().len(), 26 << 20);
+}
+
+#[test]
+fn a_backup_whose_broker_is_closed_under_it_does_not_blame_the_disk() {
+    assert_eq!(back_up_during(|broker, _| broker.close().unwrap()).unwrap_err().kind(), ErrorKind::Closed);
+}
+
 #[test]
 fn a_backup_that_meets_a_failed_write_or_a_full_disk_says_so_and_can_be_made_again() {
     let broker = options().open_on(SimulatedDisk::default().shared()).unwrap();
