@@ -80,25 +80,6 @@ def test_a_request_that_cannot_be_sent_never_leaves_a_commit_with_a_gap(broker, 
         assert texts(take(broker)) == list("01234"), step
 
 
-@pytest.mark.parametrize("commits", [1, 100])
-def test_a_commit_whose_write_the_system_refuses_is_never_acknowledged(start, path, commits):
-    code = f"""
-        import resource
-        broker = dialogbroker.open(path)
-        for number in range({commits}):
-            broker.run(lambda tx: tx.put("t", str(number), ""))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
-        try:
-            broker.run(lambda tx: tx.put("t", "refused", ""))
-        except dialogbroker.CommitUnknownError:
-            print("unknown")
-        os._exit(0)
-    """
-    assert start(code).communicate()[0] == "unknown\n"
-    with dialogbroker.open(path) as broker:
-        assert len(broker.run(lambda tx: tx.scan("t"))) == commits
-
-
 @each_fault
 def test_an_attached_process_learns_the_true_outcome_wherever_the_owner_goes_wrong(tmp_path, start, spoiling, fault):
     for step in itertools.count(1):

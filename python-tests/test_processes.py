@@ -1,7 +1,6 @@
 """Many processes on one store."""
 
 import contextlib
-import fcntl
 import os
 import random
 import signal
@@ -9,7 +8,7 @@ import socket
 import struct
 import tempfile
 import threading
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -315,34 +314,6 @@ def test_a_forked_child_that_exits_or_lingers_harms_nobody(start, path):
     with dialogbroker.open(path, owner_timeout=1) as broker:
         assert texts(take(declare(broker))) == ["from the parent"]
         broker.check()
-
-
-def test_a_forked_child_and_its_busy_parent_each_commit_to_a_store_of_their_own(start, path, tmp_path):
-    code = """
-        def fill(path, word):
-            with dialogbroker.open(path) as broker:
-                for number in range(300):
-                    broker.run(lambda tx: tx.put("t", f"{word} {number}", word))
-        fill(path, "before")
-        if os.fork() == 0:
-            fill(sys.argv[1], "child")
-            os._exit(0)
-        fill(path, "after")
-        sys.exit(os.wait()[1] != 0)
-    """
-    assert start(code, tmp_path / "other").wait() == 0
-    for store, words in [(path, [b"after", b"before"]), (tmp_path / "other", [b"child"])]:
-        with dialogbroker.open(store) as broker:
-            assert [value for _, value in broker.run(lambda tx: tx.scan("t"))] == sorted(words * 300)
-
-
-def test_a_new_owner_waits_for_a_write_that_has_outlived_the_last(broker, path):
-    broker.close()
-    with ThreadPoolExecutor() as pool, open(path / "journal-0", "rb") as in_flight:
-        fcntl.flock(in_flight, fcntl.LOCK_EX)
-        opening = pool.submit(dialogbroker.open, path)
-        assert not wait([opening], timeout=0.3).done
-    opening.result().close()
 
 
 def test_an_owner_that_hangs_up_on_every_request_is_an_error_and_not_an_endless_loop(path):

@@ -125,6 +125,8 @@ static class Promises
         {
             var messages = tx.Receive("Billing", top: 1000);
             Expect(messages[0].Attempts == 2 && messages.Select(message => message.Text).SequenceEqual(bodies));
+            Expect(messages.Index().All(it => it.Item.Sequence == it.Index && it.Item.QueuingOrder == messages[0].QueuingOrder + it.Index));
+            Expect(messages.DistinctBy(message => message.Id).Count() == bodies.Length);
             tx.Put("t", "a", "kept");
             using var point = tx.Savepoint();
             tx.Put("t", "b", "undone");

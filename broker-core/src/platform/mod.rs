@@ -11,9 +11,13 @@ mod windows;
 cfg_select! {
     all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")) => {
         mod watched;
-        pub(crate) use watched::try_write_durably;
+        pub(crate) use watched::{prepare_to_watch, try_write_durably};
     }
     _ => {
+        pub(crate) fn prepare_to_watch(_: &File) -> io::Result<bool> {
+            Ok(false)
+        }
+
         pub(crate) fn try_write_durably(_: &File, _offset: u64, _bytes: &[u8]) -> io::Result<bool> {
             Ok(false)
         }

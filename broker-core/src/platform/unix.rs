@@ -41,10 +41,7 @@ pub(crate) fn open_direct(path: &Path) -> io::Result<Private<File>> {
         target_os = "linux" => { libc::O_DIRECT }
         _ => { 0 }
     };
-    let file = Private::new(|| OpenOptions::new().read(true).write(true).custom_flags(flags).open(path))?;
-    // A watched write can outlive a killed process. It keeps that one's file open, and so this lock, until it lands.
-    file.lock()?;
-    Ok(file)
+    Private::new(|| OpenOptions::new().read(true).write(true).custom_flags(flags).open(path))
 }
 
 /// What the owner of a store locks. The folder itself cannot be deleted from under a store that is in use.

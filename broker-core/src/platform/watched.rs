@@ -1,7 +1,8 @@
 //! Waiting for a durable write without going to sleep. On a fast disk, being woken is a good part of the wait.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -21,6 +22,8 @@ const REPAYMENT: Duration = Duration::from_micros(5);
 /// Nothing is watched while this much is outstanding.
 const TOLERATED: Duration = Duration::from_millis(1);
 const MOST_LATENESS: Duration = Duration::from_millis(10);
+/// How long a write that a killed process has left behind may take.
+const LONGEST_LANDING: Duration = Duration::from_secs(5);
 
 /// One for the process, so that only one of its threads ever spins.
 static WATCHER: Mutex<Watcher> = Mutex::new(Watcher { writes: 0, lateness: Duration::ZERO, ring: None });
@@ -32,18 +35,45 @@ struct Watcher {
 }
 
 struct Ring {
-    /// `None` if the system offers none, as in most containers.
+    /// `None` if the system offers none.
     queues: Option<IoUring>,
     fork_generation: u64,
 }
 
-/// See [`DiskFile::try_write_durably`](crate::store::DiskFile::try_write_durably).
+/// Returns whether writes to the file may be watched. It must come before any write, watched or not.
+pub(crate) fn prepare_to_watch(file: &File) -> io::Result<bool> {
+    let mut about = MaybeUninit::<libc::statfs>::uninit();
+    // SAFETY: the descriptor is open, and the call fills in `about` if it succeeds.
+    let kind = unsafe { (libc::fstatfs(file.as_raw_fd(), about.as_mut_ptr()) == 0).then(|| about.assume_init().f_type) };
+    // Some releases of btrfs complete such a write without making it durable, so only these two are trusted.
+    if ![libc::EXT4_SUPER_MAGIC as _, libc::XFS_SUPER_MAGIC as _].contains(&kind.ok_or_else(io::Error::last_os_error)?) {
+        return Ok(false);
+    }
+    // A watched write can outlive a killed process. It keeps that one's file open, and so this lock, until it lands.
+    let started = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(_) if started.elapsed() < LONGEST_LANDING => std::thread::sleep(Duration::from_millis(1)),
+            Err(_) => return Err(io::Error::other("another program has a lock on the journal")),
+        }
+    }
+}
+
+/// A system call filter may kill the process for io_uring rather than refuse it, and can be put on at any time.
+fn is_filtered() -> bool {
+    // SAFETY: this only asks.
+    unsafe { libc::prctl(libc::PR_GET_SECCOMP) != 0 }
+}
+
+/// Returns whether all of `bytes` are durable, in a file that is [prepared](prepare_to_watch).
 pub(crate) fn try_write_durably(file: &File, offset: u64, bytes: &[u8]) -> io::Result<bool> {
     let Ok(mut watcher) = WATCHER.try_lock() else { return Ok(false) };
     watcher.writes += 1;
     watcher.lateness = watcher.lateness.saturating_sub(REPAYMENT);
     // A process with only a few commits sets nothing up.
-    if watcher.writes < SLEEP_EVERY || watcher.writes % SLEEP_EVERY == 0 || watcher.lateness >= TOLERATED {
+    if watcher.writes < SLEEP_EVERY || watcher.writes % SLEEP_EVERY == 0 || watcher.lateness >= TOLERATED || is_filtered() {
         return Ok(false);
     }
     let late_at = Instant::now() + WATCH;
@@ -77,7 +107,8 @@ impl Ring {
         // SAFETY: the file and the bytes outlive this call, which either sees the write complete or drops it unsubmitted.
         let is_queued = unsafe { queues.submission().push(&write) }.is_ok();
         if !is_queued || !matches!(queues.submit(), Ok(1)) {
-            self.queues = None;
+            // The program may have closed its descriptor, and be using that number for something else.
+            std::mem::forget(self.queues.take());
             return None;
         }
         let mut yielded_at = Instant::now();

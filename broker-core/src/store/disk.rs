@@ -139,14 +139,18 @@ impl Disk for RealDisk {
     }
 
     fn open(&self, name: &str) -> io::Result<Arc<dyn DiskFile>> {
-        Ok(Arc::new(platform::open_file(&self.0, name)?))
+        Ok(Arc::new(RealFile { file: platform::open_file(&self.0, name)?, is_watched: false }))
     }
 
     fn open_direct(&self, name: &str) -> io::Result<Arc<dyn DiskFile>> {
         let mut block = memmap2::MmapMut::map_anon(BLOCK_BYTES)?;
         // A file system may have no direct access, or want larger blocks for it.
-        let direct = platform::open_direct(&self.0.join(name)).ok().filter(|file| file.read_at(0, &mut block).is_ok());
-        direct.map_or_else(|| self.open(name), |file| Ok(Arc::new(file)))
+        let direct = platform::open_direct(&self.0.join(name))
+            .ok()
+            .filter(|file| platform::read_at(file, 0, &mut block).is_ok());
+        let is_direct = direct.is_some();
+        let file = direct.map_or_else(|| platform::open_file(&self.0, name), Ok)?;
+        Ok(Arc::new(RealFile { is_watched: platform::prepare_to_watch(&file)? && is_direct, file }))
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
@@ -168,41 +172,47 @@ impl Disk for RealDisk {
     fn scratch(&self, name: &str, size: usize) -> io::Result<Scratch> {
         let file = platform::open_file(&self.0, name)?;
         // Storing to a page that has no block behind it would kill the process on a full disk.
-        file.allocate(size as u64)?;
+        fs4::FileExt::allocate(&*file, size as u64)?;
         Ok(Box::new(platform::map(&file, size)?))
     }
 }
 
-impl DiskFile for Private<File> {
+#[derive(Debug)]
+struct RealFile {
+    file: Private<File>,
+    is_watched: bool,
+}
+
+impl DiskFile for RealFile {
     fn size(&self) -> io::Result<u64> {
-        Ok(self.metadata()?.len())
+        Ok(self.file.metadata()?.len())
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        platform::read_at(self, offset, buffer)
+        platform::read_at(&self.file, offset, buffer)
     }
 
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        platform::write_at(self, offset, bytes)
+        platform::write_at(&self.file, offset, bytes)
     }
 
     fn try_write_durably(&self, offset: u64, bytes: &[u8]) -> io::Result<bool> {
-        platform::try_write_durably(self, offset, bytes).inspect_err(|_| platform::forget_cached_pages(self))
+        Ok(self.is_watched && platform::try_write_durably(&self.file, offset, bytes)?)
     }
 
     fn resize(&self, size: u64) -> io::Result<()> {
-        self.set_len(size)
+        self.file.set_len(size)
     }
 
     fn allocate(&self, size: u64) -> io::Result<()> {
-        fs4::FileExt::allocate(&**self, size)
+        fs4::FileExt::allocate(&*self.file, size)
     }
 
     fn start_flush(&self) {
-        platform::start_flush(self);
+        platform::start_flush(&self.file);
     }
 
     fn flush(&self) -> io::Result<()> {
-        self.sync_data().inspect_err(|_| platform::forget_cached_pages(self))
+        self.file.sync_data().inspect_err(|_| platform::forget_cached_pages(&self.file))
     }
 }

@@ -288,7 +288,10 @@ impl DiskFile for SimulatedFile {
         self.write_at(offset, bytes)?;
         self.0.state().operate(|state| {
             let file = &mut state.files[self.1];
-            file.unflushed.pop().iter().for_each(|write| file.flushed.apply(write));
+            // Another thread may have made the file longer meanwhile.
+            let own =
+                file.unflushed.iter().rposition(|edit| matches!(edit, Edit::Write(at, _) if *at as u64 == offset));
+            file.flushed.apply(&file.unflushed.remove(own.unwrap()));
         })?;
         Ok(true)
     }
