@@ -78,16 +78,16 @@ internal static unsafe class Arguments
     internal static byte* Word<T>(T? choice) where T : struct, Enum =>
         Text(choice is null ? null : JsonNamingPolicy.SnakeCaseLower.ConvertName(choice.Value.ToString()));
 
-    internal static Id ToId(Guid? guid)
+    internal static Id ToId(Guid guid)
     {
         Id id = default;
-        guid?.TryWriteBytes(new Span<byte>(&id, 16), bigEndian: true, out _);
+        guid.TryWriteBytes(new Span<byte>(&id, 16), bigEndian: true, out _);
         return id;
     }
 
     /// <summary>C takes zeros for no id, which would turn a filter into none.</summary>
     internal static Id Optional(Guid? guid) =>
-        guid == Guid.Empty ? throw new InvalidArgumentException("an id cannot be empty: leave it out instead") : ToId(guid);
+        guid == Guid.Empty ? throw new InvalidArgumentException("an id cannot be empty: leave it out instead") : ToId(guid ?? default);
 
     internal static Id* Ids(IReadOnlyCollection<Guid> ids) => Array(ids, static id => ToId(id));
 

@@ -10,13 +10,12 @@ public sealed class Message
 
     private readonly Native.Id id;
     private readonly Shared shared;
-    private readonly byte[] body;
     private readonly bool isUtf16;
     private readonly long sentAt, enqueuedAt;
 
-    internal unsafe Message(Native.Message* from, Shared shared)
+    internal unsafe Message(Native.Message* from, Shared shared, ReadOnlyMemory<byte> body)
     {
-        (id, this.shared, body) = (from->Id, shared, Results.Span(from->Body).ToArray());
+        (id, this.shared, Body) = (from->Id, shared, body);
         (isUtf16, sentAt, enqueuedAt) = (from->Encoding == Native.Encoding.EncodingUtf16, from->SentAt, from->EnqueuedAt);
         (Sequence, QueuingOrder, Attempts) = (from->Sequence, (long)from->QueuingOrder, (int)from->Attempts);
         Kind = (MessageKind)from->Kind;
@@ -40,7 +39,7 @@ public sealed class Message
     public string MessageType => shared.MessageType;
 
     /// <summary>The body as it was sent.</summary>
-    public ReadOnlyMemory<byte> Body => body;
+    public ReadOnlyMemory<byte> Body { get; }
 
     /// <summary>The body as text, in its recorded encoding or else UTF-8.</summary>
     public string Text
@@ -49,7 +48,8 @@ public sealed class Message
         {
             try
             {
-                return isUtf16 ? Utf16.GetString(body.AsSpan(body is [0xff, 0xfe, ..] ? 2 : 0)) : Arguments.Utf8.GetString(body);
+                var body = Body.Span;
+                return isUtf16 ? Utf16.GetString(body is [0xff, 0xfe, ..] ? body[2..] : body) : Arguments.Utf8.GetString(body);
             }
             catch (DecoderFallbackException)
             {

@@ -7,6 +7,9 @@ namespace DialogBroker;
 /// <summary>C values as .NET values. A batch, buffer or table is copied and then freed.</summary>
 internal static unsafe class Results
 {
+    /// <summary>Bodies share arrays of up to this size, since making one for each costs more than filling it.</summary>
+    private const int SharedArrayBytes = 16 << 10;
+
     internal static string? Text(byte* text) => Marshal.PtrToStringUTF8((nint)text);
 
     internal static ReadOnlySpan<byte> Span(Slice slice) => new(slice.Data, (int)slice.Size);
@@ -37,11 +40,20 @@ internal static unsafe class Results
         var messages = new Message[dialogbroker_batch_count(batch)];
         Native.Message* previous = null;
         Message.Shared? shared = null;
+        Memory<byte> room = default;
         for (int index = 0; index < messages.Length; index++)
         {
             var from = dialogbroker_batch_get(batch, (nuint)index);
             if (shared is null || !Message.Shared.Fits(previous, from)) shared = new(from);
-            messages[index] = new Message(from, shared);
+            var body = Span(from->Body);
+            if (body.Length > room.Length)
+            {
+                long likely = Math.Min((long)body.Length * (messages.Length - index), SharedArrayBytes);
+                room = new byte[Math.Max(body.Length, likely - likely % body.Length)];
+            }
+            body.CopyTo(room.Span);
+            messages[index] = new Message(from, shared, room[..body.Length]);
+            room = room[body.Length..];
             previous = from;
         }
         return messages;
