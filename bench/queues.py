@@ -46,7 +46,7 @@ class Sqlite:
 
 
 class Disk:
-    """No queue at all, and the most that one with a single writer could do: a write in place and a flush for each commit."""
+    """No queue at all: a write in place and a flush for each commit, sleeping through both."""
 
     def __init__(self, path: str, work: Work) -> None:
         self.size, self.blocks = work.size, mmap.mmap(-1, 2 << 20, mmap.MAP_PRIVATE)

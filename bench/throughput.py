@@ -11,10 +11,11 @@ NATIVE = ("Rust", "Python")
 BINDINGS = (*NATIVE, "C", "C#")
 # These have no SQLite of their own, so they are set beside the broker from Rust.
 OVER_RUST = ("C", "C#")
-DISK = "the disk's limit"
+DISK = "a bare write and flush"
+UNWATCHED = "Rust, unwatched"
 CASES = [
-    ("1 per commit", Work(messages=4_000), (DISK, *BINDINGS, "asyncio", "attached")),
-    ("100 per commit", Work(messages=300_000, batch=100), (DISK, *BINDINGS, "attached")),
+    ("1 per commit", Work(messages=4_000), (DISK, UNWATCHED, *BINDINGS, "asyncio", "attached")),
+    ("100 per commit", Work(messages=300_000, batch=100), (DISK, UNWATCHED, *BINDINGS, "attached")),
     ("100 per commit by send_many", Work("send_many", 300_000, 100), (*NATIVE, "asyncio", "attached")),
     ("16 threads, 1 per commit", Work(messages=16_000, workers=16), BINDINGS),
     ("8 processes, 1 per commit", Work(messages=8_000, workers=8), ("attached",)),

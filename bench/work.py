@@ -17,8 +17,10 @@ from . import servers
 
 ROOT = Path(__file__).parent.parent
 PYTHON = [sys.executable, "-m", "bench.driver"]
+RUST = [str(ROOT / "target/release/broker-bench")]
 DRIVERS = {
-    "Rust": [str(ROOT / "target/release/broker-bench")],
+    "Rust": RUST,
+    "Rust, unwatched": [sys.executable, "-m", "bench.filtered", *RUST],
     "C": [str(ROOT / "target/release/c-driver")],
     "C#": ["dotnet", str(ROOT / "target/release/dotnet-driver/Driver.dll")],
     "Python": [*PYTHON, "threads"],
