@@ -27,11 +27,10 @@ def original(request, path, start):
             order(broker, *sorted(body for body in BODIES if body.startswith(b"%d " % dialog)))
             broker.run(lambda tx, dialog=dialog: tx.put("rows", str(dialog), "old"))
     if request.param == "killed":
-        # The last commit changes nothing, since damage to that one looks like a write that a crash tore.
         writer = start("""
             broker = dialogbroker.open(path)
-            for key in [*range(20), 0]:
-                broker.run(lambda tx: tx.put("rows", str(key), "new"))
+            for key in range(20):
+                broker.run(lambda tx: tx.put("rows", str(key), "new" * 6000))
             print("written")
             input()
         """)
@@ -45,7 +44,7 @@ def original(request, path, start):
 def damaged(original, copy, rng):
     shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(original, copy, ignore=shutil.ignore_patterns("socket"))
-    file = copy / rng.choice(["data"] * 6 + ["journal-0", "journal-1", "format"])
+    file = copy / rng.choice(["data"] * 6 + ["journal-0", "journal-1", "flushed", "format"])
     data = bytearray(file.read_bytes())
     pages = [start for start in range(0, len(data), 4096) if any(data[start : start + 4096])] or [0]
     start = rng.choice(pages)
@@ -81,6 +80,18 @@ def test_damage_gives_the_whole_data_or_an_error_and_salvage_invents_and_hides_n
         outcomes.append("salvaged")
     print({outcome: outcomes.count(outcome) for outcome in set(outcomes)})
     assert outcomes.count("salvaged") > 2 * outcomes.count("lost")
+
+
+@pytest.mark.parametrize("original", ["killed"], indirect=True)
+@pytest.mark.parametrize("is_cut", [True, False])
+def test_a_journal_that_has_lost_its_end_is_not_taken_for_a_torn_write(original, tmp_path, is_cut):
+    journal = original / "journal-0"
+    whole = journal.read_bytes()
+    kept = 256 << 10 if is_cut else whole.rindex(b"newnew")
+    journal.write_bytes(whole[:kept].ljust(0 if is_cut else len(whole), b"\0"))
+    with pytest.raises(dialogbroker.CorruptStoreError, match="journal has lost commit"):
+        dialogbroker.open(original)
+    assert "what they sent is missing" in dialogbroker.salvage(original, tmp_path / "rescued")[0]
 
 
 def test_the_salvage_command_lists_what_was_lost(broker, path, command, tmp_path):

@@ -1,5 +1,6 @@
 """Real processes that are killed, or whose disk fails or fills, at each write and flush in turn."""
 
+import fcntl
 import itertools
 import os
 import subprocess
@@ -50,7 +51,7 @@ def test_a_backup_or_restore_is_whole_or_no_store_at_all(path, tmp_path, start, 
     assert step > 10
 
 
-def test_a_restore_that_is_killed_applies_its_option_to_every_database_or_to_none(path, tmp_path, start, spoiling):
+def test_a_restore_that_is_killed_leaves_no_store_without_its_option(path, tmp_path, start, spoiling):
     def ids(broker):
         return {row["service_broker_guid"] for row in broker.view("databases")}
 
@@ -66,7 +67,32 @@ def test_a_restore_that_is_killed_applies_its_option_to_every_database_or_to_non
                 kept.add((len(ids(broker) & old), "restored" in [finding.code for finding in broker.diagnose()]))
         if restorer.returncode == 0:
             break
-    assert kept == {(2, True), (0, False)}
+    assert kept == {(0, False)}
+
+
+@pytest.mark.parametrize("copy", [dialogbroker.restore, dialogbroker.salvage])
+def test_a_copy_is_never_made_in_a_folder_that_a_program_is_opening(broker, path, tmp_path, copy):
+    broker.close()
+    (tmp_path / "new").mkdir()
+    folder = os.open(tmp_path / "new", os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    with pytest.raises(dialogbroker.AlreadyExistsError, match="in use"):
+        copy(path, tmp_path / "new")
+    os.close(folder)
+    assert not os.listdir(tmp_path / "new")
+
+
+def test_a_process_that_is_out_of_descriptors_keeps_its_store_running(start):
+    code = """
+        import resource
+        with dialogbroker.open(path) as broker, broker.transaction() as tx:
+            tx.put("t", "k", "value")
+            limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+            assert list(broker.view("store_status")) and broker.diagnose() is not None
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    """
+    assert start(code).wait() == 0
 
 
 def test_a_request_that_cannot_be_sent_never_leaves_a_commit_with_a_gap(broker, start, spoiling):

@@ -22,6 +22,12 @@ def test_a_store_of_format_1_opens_with_everything_in_it(tmp_path, database):
             "urgent",
             "audit",
         ]
+        assert ("far", "Far") in [(row["name"], row["remote_service_name"]) for row in broker.view("routes")]
+        assert [row["max_messages"] for row in broker.view("service_queues") if row["name"] == "Billing"] == [99]
+        [timed] = [row for row in broker.view("conversation_endpoints") if row["dialog_timer"].year > 2080]
+        assert round((timed["lifetime"] - timed["dialog_timer"]).total_seconds()) == 1
+        related = broker.run(lambda tx: tx.dialogs(timed["conversation_group_id"]))
+        assert sorted(dialog.far_service for dialog in related) == ["Billing", "Missing"]
         assert broker.execute("EXEC Total") == [[{"total": decimal.Decimal("12.50")}]]
         assert broker.get("state", "key") == b"value"
         assert [(it.message.text, it.reason) for it in broker.quarantined("Billing")] == [("poison", "it was bad")]

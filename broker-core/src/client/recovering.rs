@@ -81,18 +81,17 @@ struct Copying {
 impl Copying {
     fn start(from: &Path, to: &Path) -> Result<Self> {
         let (source, target) = (RealDisk::find(from)?, RealDisk::create(to)?);
-        let place = RealDisk(target.0.join(WORKSPACE));
-        let lock_place = || place.try_lock()?.ok_or_else(|| error!(AlreadyExists, "a store is being made at {to:?}"));
+        let is_taken = || error!(AlreadyExists, "a store is in use or being made at {to:?}");
+        let target_lock = target.try_lock()?.ok_or_else(is_taken)?;
         // An attempt that was killed has left a whole copy there.
-        if place.0.exists() {
-            let _lock = lock_place()?;
-            std::fs::remove_dir_all(&place.0)?;
+        if target.0.join(WORKSPACE).exists() {
+            std::fs::remove_dir_all(target.0.join(WORKSPACE))?;
         }
         ensure!(!store::inspect(&target)?, AlreadyExists, "there is a store at {to:?} already");
         let is_open = || error!(InvalidArgument, "it is open: stop the programs that use it");
         let source_lock = source.try_lock_shared()?.ok_or_else(is_open)?;
         let workspace = tempfile::Builder::new().prefix(WORKSPACE).rand_bytes(0).tempdir_in(&target.0)?;
-        Ok(Self { _locks: [source_lock, lock_place()?], source, target, workspace })
+        Ok(Self { _locks: [source_lock, target_lock], source, target, workspace })
     }
 
     fn folder(&self, name: &str) -> Result<RealDisk> {
@@ -106,16 +105,18 @@ fn restore(from: &Path, to: &Path, option: Option<BrokerOption>) -> Result<()> {
     let copy = copying.folder("backup")?;
     copy.copy_store(&copying.source)?;
     let (source, databases) = Options::open_whole(&copy.0)?;
+    let staged = copying.folder("restored")?;
     // A copy must not be taken for the store that it was made from.
-    source.back_up_to(to, option != Some(BrokerOption::New))?;
-    drop((source, copying));
-    let (restored, _) = Options::open_whole(to)?;
-    // One commit for them all, since the first lets the store's traffic flow.
+    source.back_up_to(&staged.0, option != Some(BrokerOption::New))?;
+    drop(source);
+    std::fs::remove_dir_all(&copy.0)?;
+    let (restored, _) = Options::open_whole(&staged.0)?;
     let alter = |name: &Name| {
         Ddl::Alter(Definition::Database(DatabaseSpec { broker: option, ..DatabaseSpec::new(name.clone()) }))
     };
     restored.run(|tx| databases.iter().filter(|_| option.is_some()).try_for_each(|name| tx.define(alter(name))))?;
-    restored.close()
+    restored.close()?;
+    store::move_store(&staged, &copying.target)
 }
 
 fn salvage(from: &Path, to: &Path) -> Result<Vec<String>> {
@@ -126,8 +127,8 @@ fn salvage(from: &Path, to: &Path) -> Result<Vec<String>> {
     losses.dedup();
     let (mut rebuilt, mut checkpointer) = store::open(Arc::new(copying.folder("rebuilt")?), 0, CHECKPOINT_BYTES)?;
     engine::rebuild(&remains.rows, &mut rebuilt, &mut checkpointer, SystemTime::now().into(), &mut losses)?;
-    engine::check(rebuilt.rows())?;
-    let target = &copying.target;
-    store::back_up(rebuilt.rows(), rebuilt.lsn(), &engine::held_key(), target, || target.copy_identity(from))
+    let (target, go_on) = (&copying.target, || Ok(()));
+    engine::check(rebuilt.rows(), &go_on)?;
+    store::back_up(rebuilt.rows(), rebuilt.lsn(), &engine::held_key(), target, &go_on, || target.copy_identity(from))
         .map(|()| losses)
 }

@@ -136,6 +136,9 @@ impl Host {
             state.pace.start(backlog);
             state.running().and_then(|engine| engine.store.take_checkpoint())
         } {
+            if redb.is_short_of_room(&checkpoint) {
+                self.long_reads.recall();
+            }
             self.install(redb.run(&checkpoint).map(Some));
             drop(checkpoint);
             let rows_copied = std::cell::Cell::new(0u32);

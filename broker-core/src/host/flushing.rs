@@ -104,7 +104,7 @@ impl Host {
         let flushed = if flushes { lsn } else { flushed };
         (state.journal.written, state.journal.flushed) = (lsn, flushed);
         self.run(&mut state, |engine| {
-            engine.store.recycle(records);
+            engine.store.finish_writing(records, flushed);
             engine.settle(lsn, flushed);
             Ok(())
         });

@@ -2,6 +2,7 @@
 
 mod background;
 mod flushing;
+mod maintenance;
 mod pace;
 mod patience;
 mod requests;
@@ -22,11 +23,13 @@ pub(crate) use patience::{Patience, block_on, block_until, spawn};
 pub(crate) use requests::Fault;
 
 use crate::engine::{Engine, HELD_BYTES, Session};
-use crate::model::{Error, ErrorKind, Result, Timestamp, contain_panic, lock};
+use crate::model::{Error, ErrorKind, Result, Timestamp, contain_panic, error, lock};
 use crate::store::{self, Checkpointer, Disk, Lsn};
 
 /// How long a closing owner lets the transactions of other processes go on.
 pub(crate) const CLOSING_GRACE: Duration = Duration::from_secs(5);
+/// A last compaction is given up after this long, since other processes may be waiting to take over.
+const CLOSING_COMPACTION: Duration = Duration::from_secs(2);
 const LOCK_TRIES: usize = 200;
 
 #[derive(Clone, Debug)]
@@ -94,6 +97,7 @@ pub(crate) struct Host {
     /// Told of every change while the host is closing.
     closer: Condvar,
     threads: Mutex<Vec<JoinHandle<()>>>,
+    long_reads: maintenance::LongReads,
     /// Left here by its thread on the way out.
     redb: Mutex<Option<Checkpointer>>,
 }
@@ -173,6 +177,7 @@ impl Host {
             ticker: Condvar::new(),
             closer: Condvar::new(),
             threads: Mutex::default(),
+            long_reads: Default::default(),
             redb: Mutex::default(),
         });
         host.start_threads(redb, on_failure).inspect_err(|error| host.fail(&mut host.lock(), error))?;
@@ -237,6 +242,7 @@ impl Host {
 
     fn stop(&self, state: &mut State, phase: Phase) {
         state.phase = phase;
+        self.long_reads.recall();
         state.engine.iter_mut().for_each(Engine::shut_down);
         state.woken.append(&mut state.stalled);
         state.woken.extend(state.journal.take_waiters());
@@ -283,13 +289,22 @@ impl Host {
             self.stop(&mut state, Phase::Closed);
         }
         drop(state);
+        // The next owner may be asked for the same backup.
+        self.long_reads.wait_for_all();
         std::mem::take(&mut *lock(&self.threads)).into_iter().for_each(|thread| drop(thread.join()));
 
         let mut state = self.sleep_while(&self.closer, |state| state.journal.is_writing);
-        let (engine, phase) = (state.engine.take(), state.phase);
+        let (engine, phase, has_unflushed) = (state.engine.take(), state.phase, state.journal.has_unflushed());
         drop(state);
+        let deadline = Instant::now() + CLOSING_COMPACTION;
         match (engine, lock(&self.redb).take()) {
-            (Some(engine), Some(redb)) if phase == Phase::Closed => redb.close(engine.store),
+            (Some(engine), Some(redb)) if phase == Phase::Closed => {
+                redb.close(engine.store, || Instant::now() < deadline)
+            }
+            _ if phase == Phase::Failed && has_unflushed => Err(error!(
+                Storage,
+                "the store failed before its last delayed commits were flushed, so they may be lost"
+            )),
             _ => Ok(()),
         }
     }

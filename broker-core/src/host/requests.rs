@@ -1,18 +1,17 @@
 //! Seeing a request through: repeating it when it is woken, timing it out, and holding its answer until it is durable.
 
 use std::future::poll_fn;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::{Clock, Host, Patience, Phase, State, deadline_after, unblock};
-use crate::engine::{self, Answer, Session, Stall, TxId};
+use super::{Clock, Host, Patience, Phase, State, deadline_after};
+use crate::engine::{Answer, Session, Stall, TxId};
 use crate::model::limits::check_duration;
 use crate::model::request::{Action, Reply, Request};
-use crate::model::{Durability, Error, ErrorKind, Result, error};
-use crate::store::{self, Disk, Layers, Lsn};
+use crate::model::{Durability, Error, Result, error};
+use crate::store::{Layers, Lsn};
 
 /// Why a request has no reply.
 #[derive(Debug)]
@@ -178,36 +177,21 @@ impl Host {
     }
 
     async fn maintain(self: &Arc<Self>, action: &Action) -> Result<Reply, Fault> {
-        if let Action::AdvanceClock(duration) = *action {
-            let Clock::Manual(clock) = &self.clock else {
-                return Err(error!(InvalidArgument, "only the clock of a broker for testing can be advanced").into());
-            };
-            check_duration("a step of the clock", duration)?;
-            clock.fetch_add(duration.as_micros() as i64, Ordering::Relaxed);
-            poll_fn(|cx| self.poll_caught_up(cx.waker())).await?;
-            return self.durable_state(|_| ()).await.map(|_| Reply::DONE);
+        match *action {
+            Action::AdvanceClock(duration) => self.advance_clock(duration).await.map(Reply::Done),
+            Action::Backup { ref to, with_identity } => self.back_up(to.clone(), with_identity).await.map(Reply::Done),
+            _ => self.check().await.map(Reply::Checked),
         }
-        let Action::Backup { to, with_identity } = action else {
-            return self.read_at_length(|rows, _| engine::check(rows).map(Reply::Checked)).await;
+    }
+
+    async fn advance_clock(&self, duration: Duration) -> Result<(), Fault> {
+        let Clock::Manual(clock) = &self.clock else {
+            return Err(error!(InvalidArgument, "only the clock of a broker for testing can be advanced").into());
         };
-        let (to, identity_from) = (to.clone(), self.folder.clone().filter(|_| *with_identity));
-        self.read_at_length(move |rows, lsn| back_up(rows, lsn, &to, identity_from.as_deref()).map(Reply::Done)).await
-    }
-
-    pub async fn back_up_on(&self, disk: Arc<dyn Disk>) -> Result<(), Fault> {
-        self.read_at_length(move |rows, lsn| store::back_up(rows, lsn, &engine::held_key(), &*disk, || Ok(()))).await
-    }
-
-    /// Gives a thread of its own the rows as they are now. They can be read only until the host stops.
-    async fn read_at_length<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&Layers, Lsn) -> Result<T> + Send + 'static,
-    ) -> Result<T, Fault> {
-        let (rows, lsn) = self.durable_state(Layers::clone).await?;
-        unblock(move || read(&rows, lsn)).await.map_err(|error| {
-            let was_cut_short = error.kind() == ErrorKind::Storage && self.lock().running().is_none();
-            if was_cut_short { Fault::Lost } else { error.into() }
-        })
+        check_duration("a step of the clock", duration)?;
+        clock.fetch_add(duration.as_micros() as i64, Ordering::Relaxed);
+        poll_fn(|cx| self.poll_caught_up(cx.waker())).await?;
+        self.durable_state(|_| ()).await.map(drop)
     }
 
     fn poll_caught_up(&self, waker: &Waker) -> Poll<Result<()>> {
@@ -223,7 +207,7 @@ impl Host {
     }
 
     /// Something read from the store, and the latest commit that it shows, once that is on disk.
-    async fn durable_state<T>(&self, read: impl FnOnce(&Layers) -> T) -> Result<(T, Lsn), Fault> {
+    pub(super) async fn durable_state<T>(&self, read: impl FnOnce(&Layers) -> T) -> Result<(T, Lsn), Fault> {
         let current = self.lock().running().map(|engine| (read(engine.store.rows()), engine.store.lsn()));
         let (value, lsn) = current.ok_or(Fault::Lost)?;
         poll_fn(|cx| self.poll_durable(lsn, Durability::Full, cx.waker()))
@@ -238,14 +222,4 @@ impl State {
         self.stalled.push(waker.clone());
         Poll::Pending
     }
-}
-
-fn back_up(rows: &Layers, lsn: Lsn, path: &Path, identity_from: Option<&Path>) -> Result<()> {
-    let made = store::RealDisk::create(path).and_then(|disk| {
-        let _lock = disk.try_lock()?.ok_or_else(|| error!(AlreadyExists, "there is a store in use there"))?;
-        store::back_up(rows, lsn, &engine::held_key(), &disk, || {
-            identity_from.map_or(Ok(()), |from| disk.copy_identity(from))
-        })
-    });
-    made.map_err(|error| error.about(format_args!("cannot copy the store to {path:?}")))
 }

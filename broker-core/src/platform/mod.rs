@@ -6,27 +6,27 @@
 mod fork;
 #[cfg(unix)]
 mod unix;
-#[cfg(windows)]
-mod windows;
-cfg_select! {
-    all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")) => {
-        mod watched;
-        pub(crate) use watched::{prepare_to_watch, try_write_durably};
-    }
-    _ => {
-        pub(crate) fn prepare_to_watch(_: &File) -> io::Result<bool> {
-            Ok(false)
-        }
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod watched;
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+mod watched {
+    use super::{File, io};
 
-        pub(crate) fn try_write_durably(_: &File, _offset: u64, _bytes: &[u8]) -> io::Result<bool> {
-            Ok(false)
-        }
+    pub(crate) fn prepare_to_watch(_: &File) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    pub(crate) fn try_write_durably(_: &File, _offset: u64, _bytes: &[u8]) -> io::Result<bool> {
+        Ok(false)
     }
 }
+#[cfg(windows)]
+mod windows;
 
 use std::fs::File;
 use std::io;
 
+pub(crate) use watched::{prepare_to_watch, try_write_durably};
 #[cfg(windows)]
 pub(crate) use windows::*;
 #[cfg(windows)]

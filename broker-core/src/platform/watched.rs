@@ -44,9 +44,11 @@ struct Ring {
 pub(crate) fn prepare_to_watch(file: &File) -> io::Result<bool> {
     let mut about = MaybeUninit::<libc::statfs>::uninit();
     // SAFETY: the descriptor is open, and the call fills in `about` if it succeeds.
-    let kind = unsafe { (libc::fstatfs(file.as_raw_fd(), about.as_mut_ptr()) == 0).then(|| about.assume_init().f_type) };
+    let kind =
+        unsafe { (libc::fstatfs(file.as_raw_fd(), about.as_mut_ptr()) == 0).then(|| about.assume_init().f_type) };
     // Some releases of btrfs complete such a write without making it durable, so only these two are trusted.
-    if ![libc::EXT4_SUPER_MAGIC as _, libc::XFS_SUPER_MAGIC as _].contains(&kind.ok_or_else(io::Error::last_os_error)?) {
+    if ![libc::EXT4_SUPER_MAGIC as _, libc::XFS_SUPER_MAGIC as _].contains(&kind.ok_or_else(io::Error::last_os_error)?)
+    {
         return Ok(false);
     }
     // A watched write can outlive a killed process. It keeps that one's file open, and so this lock, until it lands.
@@ -73,7 +75,11 @@ pub(crate) fn try_write_durably(file: &File, offset: u64, bytes: &[u8]) -> io::R
     watcher.writes += 1;
     watcher.lateness = watcher.lateness.saturating_sub(REPAYMENT);
     // A process with only a few commits sets nothing up.
-    if watcher.writes < SLEEP_EVERY || watcher.writes % SLEEP_EVERY == 0 || watcher.lateness >= TOLERATED || is_filtered() {
+    if watcher.writes < SLEEP_EVERY
+        || watcher.writes % SLEEP_EVERY == 0
+        || watcher.lateness >= TOLERATED
+        || is_filtered()
+    {
         return Ok(false);
     }
     let late_at = Instant::now() + WATCH;

@@ -113,16 +113,12 @@ impl Base {
         Ok(())
     }
 
-    pub fn file_bytes(&self) -> Result<u64> {
-        Ok(self.file.size()?)
-    }
-
     pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
         guarded(&self.health, || {
             let transaction = self.database.begin_read().map_err(failure)?;
             let open = |table| transaction.open_table(table).map_err(failure);
-            let (health, _retired) = (self.health.clone(), self.retired.clone());
-            Ok(Arc::new(Snapshot { rows: open(ROWS)?, chunks: open(CHUNKS)?, health, _retired }))
+            let (file, health, _retired) = (self.file.clone(), self.health.clone(), self.retired.clone());
+            Ok(Arc::new(Snapshot { rows: open(ROWS)?, chunks: open(CHUNKS)?, file, health, _retired }))
         })
     }
 
@@ -237,6 +233,7 @@ impl Tables<'_> {
 pub(super) struct Snapshot {
     rows: ReadOnlyTable<Raw, Raw>,
     chunks: ReadOnlyTable<Raw, Raw>,
+    file: Arc<dyn DiskFile>,
     health: Arc<Health>,
     _retired: Retired,
 }
@@ -247,6 +244,10 @@ impl Snapshot {
         let outcome = guarded(&self.health, work);
         IS_READING.set(false);
         outcome
+    }
+
+    pub fn file_bytes(&self) -> Result<u64> {
+        Ok(self.file.size()?)
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::base::{Base, Mark};
-use super::{Disk, DiskFile, journal};
+use super::{Disk, DiskFile, RealDisk, journal};
 use crate::model::{Result, ensure, error};
 
 const FORMAT_VERSION: u32 = 1;
@@ -15,12 +15,14 @@ pub(super) const DATA: &str = "data";
 pub(super) const COMPACTED_DATA: &str = "data.new";
 pub(super) const JOURNALS: [&str; 2] = ["journal-0", "journal-1"];
 pub(super) const RESERVE: &str = "reserve";
+pub(super) const FLUSHED: &str = "flushed";
 pub(crate) const HELD: &str = "held";
 /// The private key, which a transport makes. It is a file apart so that only its owner can read it.
 pub const IDENTITY_FILE: &str = "identity";
 pub(crate) const SOCKET: &str = "socket";
 /// All that says what a folder holds, once nobody has it open.
-pub(super) const LASTING: [&str; 6] = [FORMAT, UNFINISHED_FORMAT, DATA, JOURNALS[0], JOURNALS[1], IDENTITY_FILE];
+pub(super) const LASTING: [&str; 7] =
+    [FORMAT, UNFINISHED_FORMAT, DATA, JOURNALS[0], JOURNALS[1], FLUSHED, IDENTITY_FILE];
 
 /// Whether the folder holds a store (`true`) or is free to become one. Anything else is an error.
 pub(crate) fn inspect(disk: &dyn Disk) -> Result<bool> {
@@ -69,8 +71,30 @@ pub(super) fn emptied(disk: &dyn Disk, name: &str) -> Result<Arc<dyn DiskFile>> 
     Ok(file)
 }
 
-/// Makes a closed store with whatever `fill` commits. A crash leaves a folder that is still free to become one.
+/// Makes a closed store with whatever `fill` commits.
 pub(super) fn create(disk: &dyn Disk, fill: impl FnOnce(&mut Base, Mark) -> Result<()>) -> Result<()> {
+    assemble(disk, || {
+        for name in JOURNALS {
+            let file = emptied(disk, name)?;
+            journal::write_zeros(&*file, 0, journal::FIRST_BYTES)?;
+            file.flush()?;
+        }
+        let mut base = Base::new(emptied(disk, DATA)?, None)?;
+        fill(&mut base, Mark { closed: true, ..Mark::default() })?;
+        base.close()
+    })
+}
+
+/// Moves a closed store to a free folder on the same disk.
+pub(crate) fn move_store(from: &RealDisk, to: &RealDisk) -> Result<()> {
+    assemble(to, || {
+        let mut names = from.names()?.into_iter().filter(|name| name != FORMAT && LASTING.contains(&name.as_str()));
+        Ok(names.try_for_each(|name| std::fs::rename(from.0.join(&name), to.0.join(&name)))?)
+    })
+}
+
+/// Makes a store of the flushed files that `add_files` puts there. A crash leaves a folder that is still free to become one.
+fn assemble(disk: &dyn Disk, add_files: impl FnOnce() -> Result<()>) -> Result<()> {
     let format = emptied(disk, UNFINISHED_FORMAT)?;
     format.write_at(0, format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n").as_bytes())?;
     format.flush()?;
@@ -79,14 +103,7 @@ pub(super) fn create(disk: &dyn Disk, fill: impl FnOnce(&mut Base, Mark) -> Resu
         disk.remove(IDENTITY_FILE)?;
     }
     disk.flush()?;
-    for name in JOURNALS {
-        let file = emptied(disk, name)?;
-        journal::write_zeros(&*file, 0, journal::FIRST_BYTES)?;
-        file.flush()?;
-    }
-    let mut base = Base::new(emptied(disk, DATA)?, None)?;
-    fill(&mut base, Mark { closed: true, ..Mark::default() })?;
-    base.close()?;
+    add_files()?;
     disk.flush()?;
     disk.rename(UNFINISHED_FORMAT, FORMAT)?;
     Ok(disk.flush()?)

@@ -20,10 +20,10 @@ use crate::model::lock;
 const HEADER_BYTES: usize = 5 * 8 + 4;
 /// No store ever gets this far, so counting on from a stored number cannot overflow.
 const LSN_LIMIT: Lsn = 1 << 62;
-/// Enough for a queue that is kept drained. Written at once, it lies in one piece, so no record takes two requests.
+/// The least size, and enough for a queue that is kept drained. Written at once, it lies in one piece on the disk.
 pub(super) const FIRST_BYTES: u64 = 256 << 10;
-/// Files are never smaller than this, and grow by multiples of it.
-pub(super) const GROWTH_BYTES: u64 = 64 << 10;
+/// Files grow by multiples of this.
+const GROWTH_BYTES: u64 = 64 << 10;
 const MAX_GROWTH_BYTES: u64 = 1 << 20;
 /// A larger record takes too long to be worth watching, and may take several writes.
 const WATCHED_BYTES: u64 = 128 << 10;

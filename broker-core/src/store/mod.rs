@@ -13,6 +13,7 @@ mod pages;
 mod recovery;
 mod salvage;
 mod space;
+mod witness;
 mod writes;
 
 use std::sync::Arc;
@@ -23,7 +24,7 @@ pub(crate) use checkpoint::{Checkpoint, Checkpointed, Checkpointer, back_up};
 pub use disk::{Disk, DiskFile, Scratch};
 pub(crate) use disk::{FolderLock, RealDisk};
 pub use folder::IDENTITY_FILE;
-pub(crate) use folder::{HELD, SOCKET, inspect};
+pub(crate) use folder::{HELD, SOCKET, inspect, move_store};
 pub(crate) use journal::Unwritten;
 pub(crate) use key::Key;
 pub(crate) use layers::Layers;
@@ -34,6 +35,7 @@ use crate::model::Result;
 use journal::Journal;
 use overlay::Entry;
 use space::Space;
+use witness::Witness;
 
 /// The number of a commit. They run without gaps for the life of a store.
 pub(crate) type Lsn = u64;
@@ -57,6 +59,7 @@ pub(crate) struct Store {
     batch: Vec<(Key, Option<Entry>)>,
     lsn: Lsn,
     journal: Journal,
+    witness: Witness,
     space: Arc<Space>,
     /// The journal size at which a checkpoint starts. So does an overlay that takes this much memory.
     checkpoint_bytes: u64,
@@ -71,7 +74,7 @@ impl Store {
 
     /// The bytes in its files, and those that are free on their disk.
     pub fn disk_usage(&self) -> Result<(u64, u64)> {
-        Ok((self.journal.capacity() + self.space.data_bytes()?, self.space.available()?))
+        Ok((self.journal.capacity() + self.layers.base.file_bytes()? + self.space.reserved(), self.space.available()?))
     }
 
     pub fn lsn(&self) -> Lsn {
@@ -211,7 +214,9 @@ impl Store {
         self.journal.take_unwritten(flush)
     }
 
-    pub fn recycle(&mut self, written: Unwritten) {
+    /// `flushed` is the last commit that is now on disk.
+    pub fn finish_writing(&mut self, written: Unwritten, flushed: Lsn) {
+        self.witness.note(flushed);
         self.journal.recycle(written);
     }
 }

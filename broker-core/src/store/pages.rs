@@ -1,7 +1,7 @@
 //! The data file as redb sees it, with a checksum kept for each page.
 //!
 //! redb verifies nothing on an ordinary read, so a flipped bit in a key or a count would silently hide rows. Here each
-//! run of pages is followed by a page of their checksums. redb writes only to pages that no commit refers to, and
+//! run of pages follows a page of their checksums. redb writes only to pages that no commit refers to, and
 //! flushes them before it does, so a checksum that a crash leaves stale belongs to a page that nobody reads.
 
 use std::cell::Cell;

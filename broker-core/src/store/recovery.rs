@@ -10,6 +10,7 @@ use super::checkpoint::{self, Checkpointer};
 use super::journal::{self, Journal};
 use super::overlay::Overlay;
 use super::space::Space;
+use super::witness::{self, Witness};
 use super::{Disk, DiskFile, Key, Layers, Lsn, Store, folder, writes};
 use crate::model::{Result, error};
 
@@ -18,7 +19,7 @@ pub(crate) fn open(disk: Arc<dyn Disk>, nonce: u64, checkpoint_bytes: u64) -> Re
     if !folder::inspect(&*disk)? {
         folder::create(&*disk, |base, mark| base.commit(mark, |_| Ok(())))?;
     }
-    let [even, odd] = folder::JOURNALS.map(|name| folder::required(&*disk, name, journal::GROWTH_BYTES));
+    let [even, odd] = folder::JOURNALS.map(|name| folder::required(&*disk, name, journal::FIRST_BYTES));
     let files = [even?, odd?];
     let data = folder::required(&*disk, folder::DATA, 1)?;
     if disk.names()?.iter().any(|name| name == folder::COMPACTED_DATA) {
@@ -32,7 +33,7 @@ pub(crate) fn open(disk: Arc<dyn Disk>, nonce: u64, checkpoint_bytes: u64) -> Re
 
     let refuse = |lost, _| Err(error!(CorruptStore, "the store is damaged: its journal has lost commit {lost}"));
     let (overlay, lsn) =
-        if base.mark.closed { (Overlay::default(), base.mark.lsn) } else { replay(&files, base.mark, refuse)? };
+        if base.mark.closed { (Overlay::default(), base.mark.lsn) } else { replay(&*disk, &files, base.mark, refuse)? };
     let mark = Mark { lsn, epoch: base.mark.epoch + 2, nonce, closed: false, ..base.mark };
     checkpoint::save(&mut base, &overlay, mark)?;
 
@@ -41,6 +42,7 @@ pub(crate) fn open(disk: Arc<dyn Disk>, nonce: u64, checkpoint_bytes: u64) -> Re
         batch: Vec::new(),
         lsn,
         journal: Journal::new(&*disk, files, nonce, mark.epoch)?,
+        witness: Witness::new(&*disk, nonce)?,
         space: space.clone(),
         checkpoint_bytes,
         checkpoint: None,
@@ -48,8 +50,9 @@ pub(crate) fn open(disk: Arc<dyn Disk>, nonce: u64, checkpoint_bytes: u64) -> Re
     Ok((store, Checkpointer::new(disk, space, base)))
 }
 
-/// The commits that follow `mark` without a gap. A gap is a torn last flush, unless a later record vouches for it.
+/// The commits that follow `mark` without a gap. A gap is a torn last flush, unless something vouches for it.
 pub(super) fn replay(
+    disk: &dyn Disk,
     files: &[Arc<dyn DiskFile>; 2],
     mark: Mark,
     mut on_loss: impl FnMut(Lsn, Lsn) -> Result<()>,
@@ -79,6 +82,9 @@ pub(super) fn replay(
             }
             lsn = record.last;
         }
+    }
+    if let Some(flushed) = witness::last_flushed(disk, mark.nonce).filter(|&flushed| flushed > lsn) {
+        on_loss(lsn + 1, flushed)?;
     }
     if lsn > mark.lsn {
         tracing::info!("recovered {} commits from the journal", lsn - mark.lsn);

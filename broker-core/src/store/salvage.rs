@@ -89,7 +89,7 @@ pub(crate) fn gather(
                 workspace.open(name)
             })
         });
-        (journal, _) = recovery::replay(&[even?, odd?], old.mark, |first, last| {
+        (journal, _) = recovery::replay(damaged, &[even?, odd?], old.mark, |first, last| {
             losses
                 .push(format!("commits {first} to {last}: what they sent is missing, and what they received is back"));
             Ok(())

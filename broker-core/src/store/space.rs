@@ -63,11 +63,6 @@ impl Space {
         self.disk.available()
     }
 
-    /// Of the data file and the reserve.
-    pub fn data_bytes(&self) -> io::Result<u64> {
-        Ok(self.disk.open(super::folder::DATA)?.size()? + self.reserved())
-    }
-
     /// The bytes that there are to fall back on.
     pub fn reserved(&self) -> u64 {
         lock(&self.state).reserved

@@ -69,7 +69,7 @@ struct File {
 
 /// Changes to names that reach the disk together.
 type Relink = Vec<(String, Option<usize>)>;
-type Observer = Box<dyn FnMut(&State) + Send>;
+type Observer = Box<dyn FnMut(&mut State) + Send>;
 
 #[derive(Default)]
 pub struct State {
@@ -140,6 +140,10 @@ impl State {
 
     pub fn has_unflushed_writes(&self) -> bool {
         self.names.iter().any(|(name, &file)| name.starts_with("journal") && !self.files[file].unflushed.is_empty())
+    }
+
+    pub fn holds(&self, name: &str) -> bool {
+        self.names.contains_key(name)
     }
 
     pub fn used(&self) -> usize {

@@ -1,3 +1,6 @@
+use std::sync::mpsc;
+use std::time::Duration;
+
 use broker_core::*;
 use fastrand::Rng;
 
@@ -98,7 +101,7 @@ fn a_store_that_filled_its_disk_takes_sends_again_once_it_is_drained() {
     let (broker, sent) = fill(&disk, false);
     assert_eq!(broker.run(|tx| tx.receive("q", Receive::up_to(usize::MAX))).unwrap().len(), sent);
     let attempts = (0..1000).map(|_| {
-        std::thread::sleep(std::time::Duration::from_millis(10));
+        std::thread::sleep(Duration::from_millis(10));
         broker.run(|tx| tx.post("q", vec![7; 1 << 20]))
     });
     attempts.enumerate().find(|(number, outcome)| outcome.is_ok() || *number == 999).unwrap().1.unwrap();
@@ -114,15 +117,65 @@ fn a_nearly_full_disk_is_diagnosed() {
     assert_eq!(codes(), ["disk_nearly_full"]);
 }
 
-/// Backs up a store with one large row. `interrupt` runs once the backup has begun, and before it reads that row.
-fn back_up_during(interrupt: fn(Broker, SimulatedDisk)) -> Result<SimulatedDisk> {
-    let (disk, copy) = <(SimulatedDisk, SimulatedDisk)>::default();
-    let broker = options().open_on(disk.shared())?;
-    broker.run(|tx| tx.put("bulk", "k", vec![1; 26 << 20]))?;
-    broker.close()?;
-    let broker = options().open_on(disk.shared())?;
-    let mut once = Some((broker.clone(), disk));
-    copy.state().observer = Some(Box::new(move |_| once.take().into_iter().for_each(|it| interrupt(it.0, it.1))));
+#[test]
+fn closing_says_so_if_delayed_commits_could_not_be_flushed() {
+    let disk = SimulatedDisk::default();
+    let broker = Options::new().durability(Durability::Delayed).open_on(disk.shared()).unwrap();
+    // The commit's write, and then its flush.
+    let failing = disk.state().operations + 3;
+    disk.state().fails_at = Some(failing);
+    broker.run(|tx| tx.put("t", "k", "value")).unwrap();
+    assert!(broker.close().unwrap_err().to_string().contains("delayed commits"));
+}
+
+#[test]
+fn a_compaction_that_meets_a_failed_write_or_a_full_disk_loses_nothing_and_leaves_nothing() {
+    let sparse = {
+        let (broker, disk) = with_a_large_row();
+        (1..=4).for_each(|number| commit(&broker, "a", number).unwrap());
+        broker.close().unwrap();
+        disk
+    };
+    for is_full in [false, true] {
+        let has_failed = |step: &u64| {
+            let (disk, step) = (sparse.state().after_kill(), *step);
+            let broker = Options::new().open_on(disk.shared()).unwrap();
+            broker.run(|tx| tx.delete("bulk", "k")).unwrap();
+            let mut steps = 0;
+            // Counted from the moment that the new file is made. It gets no more room, even from the reserve.
+            disk.state().observer = Some(Box::new(move |state| {
+                steps += u64::from(state.holds("data.new"));
+                if steps == step && is_full {
+                    state.capacity = Some(0);
+                } else if steps == step && state.fails_at.is_none() {
+                    state.fails_at = Some(state.operations + 1);
+                }
+            }));
+            let closed = broker.close();
+            let image = disk.state().after_power_loss(&mut Rng::with_seed(step));
+            assert_eq!(audit(&options().open_on(image.shared()).unwrap(), "a"), 4, "step {step}");
+            let state = disk.state();
+            // Only a rename that fails, or the flush after it, leaves the store in doubt.
+            assert!(closed.is_ok() != state.holds("data.new") || state.used() < 20 << 20, "step {step}: {closed:?}");
+            closed.is_ok() && state.used() > 20 << 20
+        };
+        assert!((1..).take_while(has_failed).count() > 8);
+    }
+}
+
+fn with_a_large_row() -> (Broker, SimulatedDisk) {
+    let disk = SimulatedDisk::default();
+    let broker = options().open_on(disk.shared()).unwrap();
+    broker.run(|tx| tx.put("bulk", "k", vec![1; 26 << 20])).unwrap();
+    broker.close().unwrap();
+    (options().open_on(disk.shared()).unwrap(), disk)
+}
+
+/// `interrupt` runs once the backup has begun, and before it reads any row.
+fn back_up_during(interrupt: impl FnOnce(Broker, SimulatedDisk) + Send + 'static) -> Result<SimulatedDisk> {
+    let ((broker, disk), copy) = (with_a_large_row(), SimulatedDisk::default());
+    let mut once = Some((interrupt, broker.clone(), disk));
+    copy.state().observer = Some(Box::new(move |_| once.take().into_iter().for_each(|it| it.0(it.1, it.2))));
     broker.backup_on(copy.shared()).map(|()| copy)
 }
 
@@ -139,8 +192,28 @@ fn a_backup_outlasts_the_data_file_that_it_started_on() {
 }
 
 #[test]
-fn a_backup_whose_broker_is_closed_under_it_does_not_blame_the_disk() {
-    assert_eq!(back_up_during(|broker, _| broker.close().unwrap()).unwrap_err().kind(), ErrorKind::Closed);
+fn closing_ends_a_backup_and_waits_for_it_so_that_the_next_owner_can_start_it_again() {
+    let (sender, closed) = mpsc::channel();
+    let backup = back_up_during(move |broker, _| {
+        let closing = std::thread::spawn(move || broker.close());
+        std::thread::sleep(Duration::from_millis(300));
+        sender.send((closing.is_finished(), closing)).unwrap();
+    });
+    let (did_not_wait, closing) = closed.recv().unwrap();
+    assert!(closing.join().unwrap().is_ok() && !did_not_wait);
+    assert_eq!(backup.unwrap_err().kind(), ErrorKind::Closed);
+}
+
+#[test]
+fn a_backup_gives_way_to_commits_on_a_full_disk() {
+    let backup = back_up_during(|broker, disk| {
+        (1..=12).for_each(|number| commit(&broker, "a", number).unwrap());
+        let nearly_full = disk.state().used() + (1 << 20);
+        disk.state().capacity = Some(nearly_full);
+        (0..300u32).for_each(|key| broker.run(|tx| tx.delete("t", key.to_be_bytes().repeat(200))).unwrap());
+    });
+    let error = backup.unwrap_err();
+    assert!(error.kind() == ErrorKind::Limit && error.to_string().contains("disk is full"), "{error}");
 }
 
 #[test]

@@ -132,3 +132,18 @@ fn a_backlog_larger_than_the_cache_is_received_in_order_while_checkpoints_write_
         assert!(received.iter().map(Message::body).eq((round * 40..).take(40).map(body)));
     }
 }
+
+/// The rest of that store is gone through from Python, which cannot set the clock back to when it was made.
+#[test]
+fn a_store_of_format_1_remembers_its_dedupe_ids() {
+    let folder = tempfile::tempdir().unwrap();
+    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/../python-tests/stores/format-1.tar.gz");
+    assert!(std::process::Command::new("tar").args(["-xzf", archive]).current_dir(&folder).status().unwrap().success());
+    for database in ["main", "journalled"] {
+        let options = Options::new().manual_clock(Timestamp(1_799_172_000_000_000)).database(database);
+        let broker = options.open(folder.path().join("store")).unwrap();
+        let reached =
+            ["once", "new"].map(|id| broker.run(|tx| tx.publish("Sales", Post::new("").dedupe_id(id))).unwrap());
+        assert_eq!(reached, [0, 1]);
+    }
+}

@@ -24,12 +24,13 @@ struct Checker<'a> {
     chunks: Chunks,
 }
 
-pub(crate) fn check(rows: &Layers) -> Result<CheckReport> {
+/// An error from `go_on` ends it.
+pub(crate) fn check(rows: &Layers, go_on: &dyn Fn() -> Result<()>) -> Result<CheckReport> {
     Catalog::load(rows)?;
     let counters = keys::load(rows, &Space::Counters.key())?.unwrap_or_default();
     let (report, found, referred, tallies, chunks) = Default::default();
     let mut checker = Checker { rows, counters, report, found, referred, tallies, chunks };
-    rows.scan_all(|key, row| checker.row(key, &row).map(|()| true))?;
+    rows.scan_all(|key, row| checker.row(key, &row).and_then(|()| go_on()).map(|()| true))?;
 
     for (service, tally) in std::mem::take(&mut checker.tallies) {
         if tally != Tally::default() {
