@@ -3,7 +3,7 @@
 import pytest
 
 import dialogbroker
-from support import order
+from support import order, texts
 
 MIB = 1 << 20
 
@@ -60,3 +60,47 @@ def test_the_send_that_would_take_a_transaction_past_its_limit_is_the_one_refuse
     # A message counts for 128 bytes more than its body.
     assert sent == 4 * 1024 - 1
     tx.cancel()
+
+
+BEGIN = "DECLARE @d uniqueidentifier BEGIN DIALOG @d FROM SERVICE Shop TO SERVICE"
+SCRIPTS = {
+    "body": (bytes, f"{BEGIN} 'Billing' SEND ON CONVERSATION @d (@it)"),
+    "far service": (lambda size: "é" * size, f"{BEGIN} @it"),
+    "description": (lambda size: "é" * size, f"{BEGIN} 'Billing' END CONVERSATION @d WITH ERROR = 1 DESCRIPTION = @it"),
+    "name": (lambda size: f"CREATE QUEUE [{'é' * size}]", "EXEC(@it)"),
+    "nesting": (lambda size: "<a>" * size + "</a>" * size, "DECLARE @x xml = CAST(@it AS xml)"),
+    "timer": (int, f"{BEGIN} 'Billing' BEGIN CONVERSATION TIMER (@d) TIMEOUT = @it"),
+    "lifetime": (int, f"{BEGIN} 'Billing' WITH LIFETIME = @it"),
+}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_t_sql_can_reach_a_limit_and_not_pass_it(clocked, name):
+    (limit, _), (value, script) = LIMITS[name], SCRIPTS[name]
+    tx = clocked.transaction()
+    tx.execute(script, {"it": value(limit)})
+    with pytest.raises(dialogbroker.BrokerError, match=r"limit|deep|seconds|overflow"):
+        tx.execute(script, {"it": value(limit + 1)})
+    tx.cancel()
+
+
+OPTIONS = {
+    "key": lambda size: f"--key={'k' * size}",
+    "dedupe id": lambda size: f"--dedupe-id={'d' * size}",
+    "headers": lambda size: f"--header=h={'v' * (size - 1)}",
+    "delay": lambda size: f"--delay={size}",
+}
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_the_command_can_reach_a_limit_and_not_pass_it(broker, command, name):
+    limit, _ = LIMITS[name]
+    command("post", "Billing", "fits", OPTIONS[name](limit))
+    assert "over the limit" in command("post", "Billing", "does not", OPTIONS[name](limit + 1), status=1)
+    assert texts(broker.peek("Billing")) == ["fits"]
+
+
+def test_the_command_takes_the_largest_body_and_no_more(broker, command):
+    assert "over the limit" in command("post", "Billing", input=bytes(256 * MIB + 1), status=1)
+    command("post", "Billing", input=bytes(256 * MIB))
+    assert broker.stats("Billing").bytes == 256 * MIB

@@ -1,5 +1,6 @@
-//! Three stores on a network that loses, repeats and reorders, with partitions and power cuts. The outer two reach each
-//! other only through the middle one. `DIALOGBROKER_SEEDS` sets how many seeds run, or which, as in `17..18`.
+//! Three stores on a network that loses, repeats and reorders, with partitions, failing disks and power cuts. The outer
+//! two reach each other only through the middle one.
+//! `DIALOGBROKER_SEEDS` sets how many seeds run, or which, as in `17..18`.
 
 #[allow(dead_code)]
 #[path = "../../broker-core/tests/faults/disk.rs"]
@@ -156,8 +157,31 @@ impl<'a> World<'a> {
 
     fn lose_power(&mut self, store: usize) {
         let disk = self.stores[store].disk.state().after_power_loss(&mut self.random);
-        self.links.clone().into_iter().filter(|(_, ends)| ends.contains(&store)).for_each(|(link, _)| self.cut(link));
         self.stores[store] = start(disk, store, self.identities, self.now, &mut self.random);
+        self.links.clone().into_iter().filter(|(_, ends)| ends.contains(&store)).for_each(|(link, _)| self.cut(link));
+    }
+
+    /// Its disk fails or fills as it takes what is on its way to it. Whatever it answers must hold after the power is cut.
+    fn fail_disk(&mut self, store: usize) {
+        let Store { disk, node, .. } = &mut self.stores[store];
+        {
+            let mut state = disk.state();
+            match self.random.u64(..4) {
+                0 => state.capacity = Some(state.used()),
+                later => state.fails_at = Some(state.operations + later),
+            }
+        }
+        for (_, _, link, wire) in self.travelling.extract_if(.., |travel| travel.1 == store) {
+            let _ = node.handle(Event::Received(link, wire), self.now).and_then(|()| node.poll(self.now));
+        }
+        for order in node.take_orders() {
+            if let Order::Send(link, wire) = order
+                && let Some(ends) = self.links.get(&link)
+            {
+                self.tell(ends[usize::from(ends[0] == store)], Event::Received(link, wire));
+            }
+        }
+        self.lose_power(store);
     }
 
     fn next_body(&self, stream: &str) -> String {
@@ -226,6 +250,7 @@ impl<'a> World<'a> {
                 .broker
                 .alter_queue(QueueSpec::new(SERVICES[store]).max_messages(self.random.u64(..3)))
                 .unwrap(),
+            (67..69, _) => self.fail_disk(store),
             _ => drop(self.receive(store)),
         }
     }

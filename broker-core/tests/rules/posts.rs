@@ -82,6 +82,8 @@ fn bad_posts_are_refused_at_the_call() {
     fails(tx.post("Billing", Post::new("").key(&long)), ErrorKind::Limit, None);
     fails(tx.post("Billing", Post::new("").dedupe_id(&long)), ErrorKind::Limit, None);
     fails(tx.post("Billing", Outgoing::new("").delay(Duration::MAX)), ErrorKind::Limit, None);
+    fails(tx.post("Billing", Outgoing::new("").delay(limits::MAX_DURATION + SECOND)), ErrorKind::Limit, None);
+    tx.post("Billing", Outgoing::new("").delay(limits::MAX_DURATION)).unwrap();
     tx.post("Billing", Post::new("fits").key(&long[1..]).dedupe_id(&long[1..])).unwrap();
     tx.commit().unwrap();
     assert_eq!(shop.drain("Billing"), ["fits"]);

@@ -3,7 +3,13 @@
 use broker_core::*;
 
 use super::expected::{Effect, count, number};
-use super::{Open, Run, SERVICES, TOPIC};
+use super::{Open, Run, SERVICES, STRICT, TOPIC, XML};
+
+fn sent(dialog: &DialogInfo, message: &Outgoing, number: u64) -> Effect {
+    assert!(dialog.is_initiator || dialog.contract != STRICT, "a send that breaks its contract got through");
+    let stream = Some(format!("{} {}", dialog.conversation_id, dialog.is_initiator));
+    Effect::Sent { number, stream, delay: message.delay.unwrap_or_default(), is_of_dialog: true }
+}
 
 impl Run {
     /// A message, and its number at each service.
@@ -24,16 +30,17 @@ impl Run {
         let tx = open.tx.clone();
         let [dialog, other] =
             [(); 2].map(|()| self.random.choice(self.handles.iter().rev().take(8).copied()).unwrap_or_default());
-        match self.random.u8(..21) {
+        match self.random.u8(..23) {
             0..2 => {
                 let spec = DialogSpec::between(
                     self.service(),
                     if self.random.u8(..9) == 0 { "nobody" } else { self.service() },
                 );
                 let (related, lifetime) = ((self.random.u8(..3) == 0).then_some(other), self.seconds(4));
+                let spec = if self.random.u8(..4) == 0 { spec.contract(STRICT) } else { spec };
                 self.handles.push(tx.begin_dialog(DialogSpec { related, lifetime, ..spec })?);
             }
-            2..7 => (0..self.burst()).try_for_each(|_| self.send(open, dialog))?,
+            2..7 => self.send(open, &tx.dialog(dialog)?)?,
             7..9 => {
                 let service = self.service();
                 (0..self.burst()).try_for_each(|_| self.post(open, Some(service)))?;
@@ -46,6 +53,11 @@ impl Run {
                 };
                 tx.receive(self.service(), options)?.iter().for_each(|message| self.judge(open, message));
             }
+            15 if self.random.u8(..5) == 0 => {
+                let conversation = tx.dialog(dialog)?.conversation_id;
+                tx.end_conversation_with(dialog, Ending::Cleanup)?;
+                open.effects.push(Effect::Erased(conversation));
+            }
             15 => {
                 let error = Ending::Error(DialogError { code: 1, description: String::new() });
                 tx.end_conversation_with(dialog, if self.random.bool() { Ending::Plain } else { error })?;
@@ -56,6 +68,11 @@ impl Run {
                 let key = self.random.u8(..3);
                 self.count_up(open, key)?;
             }
+            19 => self.multicast(open, [tx.dialog(dialog)?, tx.dialog(other)?])?,
+            20 => {
+                let refusal = tx.send(dialog, Outgoing::new("<unclosed>").message_type(XML));
+                return Err(refusal.expect_err("an invalid message got through"));
+            }
             _ => match open.savepoint.take() {
                 None => open.savepoint = Some((tx.savepoint()?, open.effects.len())),
                 Some((savepoint, length)) => tx.rollback_to(savepoint).map(|()| open.effects.truncate(length))?,
@@ -64,11 +81,27 @@ impl Run {
         Ok(())
     }
 
-    fn send(&mut self, open: &mut Open, dialog: Uuid) -> Result<()> {
-        let (message, [number, _]) = self.message(false);
-        let (stream, delay) = (Some(dialog.to_string()), message.delay.unwrap_or_default());
-        open.tx.send(dialog, message)?;
-        open.effects.push(Effect::Sent { number, stream, delay, is_of_dialog: true });
+    fn send(&mut self, open: &mut Open, dialog: &DialogInfo) -> Result<()> {
+        let messages = Vec::from_iter((0..self.burst()).map(|_| self.message(false)));
+        if self.random.u8(..3) == 0 {
+            open.tx.send_many(dialog.handle, messages.iter().map(|(message, _)| message.clone()))?;
+            open.effects.extend(messages.iter().map(|(message, [number, _])| sent(dialog, message, *number)));
+            return Ok(());
+        }
+        for (message, [number, _]) in messages {
+            open.tx.send(dialog.handle, message.clone())?;
+            open.effects.push(sent(dialog, &message, number));
+        }
+        Ok(())
+    }
+
+    /// Its copies can be told apart only if one goes to each service.
+    fn multicast(&mut self, open: &mut Open, dialogs: [DialogInfo; 2]) -> Result<()> {
+        if dialogs.each_ref().map(|dialog| dialog.far_service == "b") == [false, true] {
+            let (message, numbers) = self.message(true);
+            open.tx.multicast(dialogs.each_ref().map(|dialog| dialog.handle), message.clone())?;
+            open.effects.extend(dialogs.iter().zip(numbers).map(|(dialog, number)| sent(dialog, &message, number)));
+        }
         Ok(())
     }
 
@@ -122,8 +155,10 @@ impl Run {
             |number| open.effects.iter().any(|effect| matches!(effect, Effect::Received(it) if *it == number));
         let (stream, due) = self.model.outstanding.get(&number).filter(|_| !is_taken(number)).expect("it came twice");
         assert!(*due <= self.broker.now().unwrap(), "it came early");
-        let next =
-            stream.as_ref().and_then(|stream| self.model.streams[stream].iter().copied().find(|&it| !is_taken(it)));
+        let next = stream
+            .as_ref()
+            .filter(|stream| !self.model.is_erased(stream))
+            .and_then(|stream| self.model.streams[stream].iter().copied().find(|&it| !is_taken(it)));
         assert!(next.is_none_or(|next| next == number), "{number} overtook {next:?}");
         assert!(message.attempts() <= 1 + self.model.strikes.get(&number).unwrap_or(&0), "it has an undeserved strike");
         open.effects.push(Effect::Received(number));

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use broker_core::{Bytes, Message, Timestamp};
+use broker_core::{Bytes, Message, Timestamp, Uuid};
 
-/// One direction of a dialog, by its sender's handle, or a key of a service.
+/// One direction of a dialog, which starts with its conversation id, or a key of a service.
 pub type Stream = String;
 
 /// What has been committed. Each message has a number.
@@ -16,6 +16,10 @@ pub struct Model {
     pub outstanding: BTreeMap<u64, (Option<Stream>, Timestamp)>,
     /// Messages that a dialog carried, which alone may become dead letters.
     pub of_dialogs: BTreeSet<u64>,
+    /// Conversations that one side has cleaned up, or whose service was dropped. Any of their messages may be gone.
+    pub erased: BTreeSet<Uuid>,
+    /// How many times a service has been dropped.
+    pub drops: u64,
     pub strikes: BTreeMap<u64, u32>,
     pub table: BTreeMap<u8, u64>,
     /// When each service forgets each dedupe id.
@@ -26,6 +30,7 @@ pub struct Model {
 pub enum Effect {
     Sent { number: u64, stream: Option<Stream>, delay: Duration, is_of_dialog: bool },
     Received(u64),
+    Erased(Uuid),
     Put(u8, u64),
     Remembered((&'static str, u8), Timestamp),
 }
@@ -50,6 +55,10 @@ impl Model {
         stream.into_iter().for_each(|stream| self.streams.get_mut(&stream).unwrap().retain(|&other| other != number));
     }
 
+    pub fn is_erased(&self, stream: &str) -> bool {
+        stream.split(' ').next().unwrap().parse().is_ok_and(|conversation| self.erased.contains(&conversation))
+    }
+
     pub fn commit(&mut self, effects: Vec<Effect>, now: Timestamp) {
         for effect in effects {
             match effect {
@@ -59,6 +68,7 @@ impl Model {
                     self.of_dialogs.extend(is_of_dialog.then_some(number));
                 }
                 Effect::Received(number) => self.remove(number),
+                Effect::Erased(conversation) => _ = self.erased.insert(conversation),
                 Effect::Put(key, value) => _ = self.table.insert(key, value),
                 Effect::Remembered(id, until) => _ = self.dedupe_ids.insert(id, until),
             }

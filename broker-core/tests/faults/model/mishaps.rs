@@ -31,7 +31,11 @@ impl Run {
 
     fn crash(&mut self) -> SimulatedDisk {
         let state = self.disk.state();
-        if self.random.bool() { state.after_kill() } else { state.after_power_loss(&mut self.random) }
+        if self.is_delayed || self.random.bool() {
+            state.after_kill()
+        } else {
+            state.after_power_loss(&mut self.random)
+        }
     }
 
     fn reopen(&mut self, disk: SimulatedDisk) {

@@ -15,6 +15,10 @@ use expected::{Effect, Model, number, number_for};
 
 const SERVICES: [&str; 2] = ["a", "b"];
 const TOPIC: &str = "news";
+/// A contract on which only the initiator may send. Service "b" does not accept it.
+const STRICT: &str = "strict";
+const XML: &str = "xml";
+const AUDIT: &str = "audit";
 const ROUTE: &str = "AutoCreatedLocal";
 const START: Timestamp = Timestamp(1 << 50);
 
@@ -31,6 +35,8 @@ struct Run {
     random: Rng,
     disk: SimulatedDisk,
     options: Options,
+    /// Whether commits return before their flush, and so are safe from a kill but not from power loss.
+    is_delayed: bool,
     broker: Broker,
     model: Model,
     open: Vec<Open>,
@@ -41,7 +47,8 @@ struct Run {
 impl Run {
     fn new(seed: u64) -> Self {
         let options = Options::new().manual_clock(START).seed(seed).checkpoint_bytes(1 << (10 + seed % 8));
-        let disk = SimulatedDisk::default();
+        let (disk, is_delayed) = (SimulatedDisk::default(), seed.is_multiple_of(5));
+        let options = if is_delayed { options.durability(Durability::Delayed) } else { options };
         let broker = options.open_on(disk.shared()).unwrap();
         broker.create_topic(TOPIC).unwrap();
         for name in SERVICES {
@@ -49,8 +56,15 @@ impl Run {
             broker.alter_queue(QueueSpec::new(name).max_attempts(3)).unwrap();
         }
         broker.create_priority(PrioritySpec::new("p").level(8).remote_service("a")).unwrap();
+        broker.create_message_type(MessageTypeSpec::new(XML).validation(Validation::WellFormedXml)).unwrap();
+        broker.create_contract(STRICT, [("DEFAULT", SentBy::Initiator), (XML, SentBy::Initiator)]).unwrap();
+        broker.alter_service(ServiceSpec::new("a").contracts(["DEFAULT", STRICT])).unwrap();
+        broker.create_service(ServiceSpec::new(AUDIT).contracts([system::POST_EVENT_NOTIFICATION])).unwrap();
+        broker
+            .create_event_notification(EventNotificationSpec::new("n").events(["DROP_SERVICE"]).service(AUDIT))
+            .unwrap();
         let (model, open, handles) = Default::default();
-        Self { random: Rng::with_seed(seed), disk, options, broker, model, open, handles, last_number: 0 }
+        Self { random: Rng::with_seed(seed), disk, options, is_delayed, broker, model, open, handles, last_number: 0 }
     }
 
     fn service(&mut self) -> &'static str {
@@ -92,18 +106,30 @@ impl Run {
             14 => self.purge(),
             15..19 => self.resolve_failures(),
             19..23 => self.account(),
-            23..63 if !self.open.is_empty() => {
+            23 => self.create_or_drop_a_service(),
+            24..64 if !self.open.is_empty() => {
                 let open = self.open.swap_remove(self.random.usize(..self.open.len()));
                 self.finish(open);
             }
             _ => {
                 let index = self.random.usize(..3);
                 let mut open = if index < self.open.len() { self.open.swap_remove(index) } else { self.begin() };
-                use ErrorKind::{DialogState, InvalidArgument, Limit, LockTimeout, NotFound, QueueDisabled};
+                use ErrorKind::{
+                    Contract, DialogState, InvalidArgument, Limit, LockTimeout, NotFound, QueueDisabled, Validation,
+                };
                 if let Err(error) = self.act(&mut open) {
                     assert!(
-                        [NotFound, DialogState, LockTimeout, QueueDisabled, InvalidArgument, Limit]
-                            .contains(&error.kind()),
+                        [
+                            NotFound,
+                            DialogState,
+                            LockTimeout,
+                            QueueDisabled,
+                            InvalidArgument,
+                            Limit,
+                            Contract,
+                            Validation
+                        ]
+                        .contains(&error.kind()),
                         "{error}"
                     );
                 }
@@ -128,6 +154,20 @@ impl Run {
         }
         // The messages that it lets through move in the background.
         self.broker.advance(Duration::ZERO).unwrap();
+    }
+
+    fn create_or_drop_a_service(&mut self) {
+        std::mem::take(&mut self.open).into_iter().for_each(|open| self.finish(open));
+        let rows = |view| self.broker.view(view).map(Result::unwrap);
+        let Some(service) = rows(View::Services).find(|row| row.text("name") == "nobody") else {
+            return self.broker.create_service(ServiceSpec::new("nobody").queue("a")).unwrap();
+        };
+        for row in rows(View::ConversationEndpoints).filter(|row| row.get("service_id") == service.get("service_id")) {
+            let Some(&Value::Uuid(conversation)) = row.get("conversation_id") else { unreachable!() };
+            self.model.erased.insert(conversation);
+        }
+        self.broker.drop_service("nobody").unwrap();
+        self.model.drops += 1;
     }
 
     fn queued(&self, queue: &str) -> Vec<u64> {
@@ -170,7 +210,7 @@ impl Run {
     }
 
     /// Every message that is owed is in exactly one place.
-    fn account(&self) {
+    fn account(&mut self) {
         self.broker.advance(Duration::ZERO).unwrap();
         let dead = self.broker.dead_letters().map(|letter| number(&letter.unwrap().message));
         let mut found: Vec<u64> = SERVICES.into_iter().flat_map(|queue| self.queued(queue)).chain(dead).collect();
@@ -184,6 +224,9 @@ impl Run {
             }
         }
         found.sort_unstable();
+        let may_be_gone = self.model.streams.iter().filter(|(stream, _)| self.model.is_erased(stream));
+        let gone = Vec::from_iter(may_be_gone.flat_map(|it| it.1).copied().filter(|number| !found.contains(number)));
+        gone.into_iter().for_each(|number| self.model.remove(number));
         assert_eq!(found, self.model.outstanding.keys().copied().collect::<Vec<_>>());
         self.broker.check().unwrap();
     }
@@ -196,6 +239,8 @@ impl Run {
         }
         self.set_route(true);
         self.broker.create_service(ServiceSpec::new("nobody").queue("a")).unwrap();
+        assert_eq!(self.broker.stats(AUDIT).unwrap().ready, self.model.drops);
+        self.broker.drop_event_notification("n").and_then(|()| self.broker.purge(Purge::Queue(AUDIT.into()))).unwrap();
         for _ in 0..100 {
             self.broker.advance(Duration::from_secs(100)).unwrap();
             self.resolve_failures();
@@ -218,8 +263,9 @@ impl Run {
             let left = self.broker.check().unwrap();
             if (left.endpoints, left.messages) == (0, 0) {
                 self.broker.advance(limits::DEDUPE_WINDOW).unwrap();
-                // The database with its route, two queues, three services, a topic, a priority and two counters.
-                return assert_eq!(self.broker.check().unwrap().rows as usize, 11 + self.model.table.len());
+                // The database with its route, three queues, four services, a message type, a contract, a topic, a priority
+                // and two counters.
+                return assert_eq!(self.broker.check().unwrap().rows as usize, 15 + self.model.table.len());
             }
         }
         panic!("{:?} is stuck", self.broker.check());
