@@ -11,9 +11,9 @@ from statistics import median
 from urllib.parse import urlsplit
 
 from .driver import drive
-from .queues import Dialogs, shop
+from .queues import Dialogs
 from .scale import BODY
-from .servers import COMMAND
+from .servers import COMMAND, shop
 from .work import ROOT, Work, heading, row, scratch
 
 PAGES = [

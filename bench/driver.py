@@ -7,11 +7,13 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.synchronize import Barrier
+from uuid import UUID
 
 import dialogbroker.aio
 
 from . import queues
-from .queues import Queue, shop
+from .queues import Queue
+from .servers import shop
 from .work import Work
 
 Measured = tuple[float, list[list[float]]]
@@ -62,17 +64,47 @@ def in_processes(peer: str, path: str, work: Work) -> Measured:
     return seconds, times
 
 
+async def send(tx: dialogbroker.aio.Transaction, work: Work, dialog: UUID, body: bytes, turn: int) -> None:
+    if work.style == "reply":
+        await tx.receive("Shop", work.batch)
+    if work.style in ("send", "send_many", "reply"):
+        await (tx.send_many(dialog, [body] * work.batch) if work.batch > 1 else tx.send(dialog, body))
+        return
+    for number in range(turn * work.batch, (turn + 1) * work.batch):
+        if work.style == "keyed":
+            await tx.post("Billing", body, b"%d" % (number % work.lanes))
+        elif work.style == "publish":
+            await tx.publish("Sales", body)
+        else:
+            dialog = await tx.begin_dialog("Shop", "Billing")
+            await tx.send(dialog, body)
+            await tx.end_conversation(dialog)
+
+
+async def receive(tx: dialogbroker.aio.Transaction, work: Work) -> int:
+    left, size = work.batch, 0
+    while left:
+        messages = await tx.receive("Billing", left + (work.style == "whole"), None)
+        if work.style == "whole":
+            await tx.end_conversation(messages.pop().dialog)
+        elif work.style == "reply":
+            for number, message in enumerate(messages):
+                await tx.put("paid", b"%d" % number, message.body)
+                await tx.send(message.dialog, "paid")
+        left, size = left - len(messages), size + sum(len(message.body) for message in messages)
+    return size
+
+
 async def task(broker: dialogbroker.aio.Broker, work: Work) -> list[float]:
     body, times = b"x" * work.size, []
     dialog = await broker.run(lambda tx: tx.begin_dialog("Shop", "Billing"))
-    for _ in range(work.messages // work.batch // work.workers):
+    for turn in range(work.messages // work.batch // work.workers):
         started = time.perf_counter()
         async with broker.transaction() as tx:
-            await (tx.send_many(dialog, [body] * work.batch) if work.batch > 1 else tx.send(dialog, body))
+            await send(tx, work, dialog, body, turn)
         sent = time.perf_counter()
         async with broker.transaction() as tx:
-            messages = await tx.receive("Billing", work.batch, None)
-            assert sum(len(message.body) for message in messages) == work.batch * work.size
+            assert await receive(tx, work) == work.batch * work.size
         times += [sent - started, time.perf_counter() - sent]
     return times
 

@@ -15,7 +15,7 @@ from statistics import median, quantiles
 
 from dialogbroker import Broker, Message, Transaction
 
-from .queues import shop
+from .servers import shop
 from .work import heading, row, scratch
 
 now = time.perf_counter

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import dialogbroker
 
-from .servers import COMMAND
+from .servers import COMMAND, shop
 from .work import Work
 
 
@@ -70,13 +70,6 @@ class Disk:
         return count * self.size
 
 
-def shop(path: object) -> dialogbroker.Broker:
-    broker = dialogbroker.open(str(path))
-    broker.create_service("Shop")
-    broker.create_service("Billing")
-    return broker
-
-
 class Dialogs:
     def __init__(self, path: str, work: Work) -> None:
         self.broker, self.work, self.turn = self.open(path), work, 0
@@ -90,7 +83,9 @@ class Dialogs:
     def send(self) -> None:
         style, lanes, dialog = self.work.style, self.work.lanes, self.dialogs[self.turn % self.work.lanes]
         with self.broker.transaction() as tx:
-            if style == "send":
+            if style == "reply":
+                tx.receive("Shop", len(self.bodies))
+            if style in ("send", "reply"):
                 for body in self.bodies:
                     tx.send(dialog, body)
             elif style == "send_many":
@@ -98,6 +93,9 @@ class Dialogs:
             elif style == "post":
                 for body in self.bodies:
                     tx.post("Billing", body)
+            elif style == "publish":
+                for body in self.bodies:
+                    tx.publish("Sales", body)
             elif style == "keyed":
                 for number, body in enumerate(self.bodies, self.turn * len(self.bodies)):
                     tx.post("Billing", body, self.keys[number % lanes])
@@ -117,6 +115,12 @@ class Dialogs:
                     size += len(message.body)
                     tx.end_conversation(message.dialog)
                 return size
+            if self.work.style == "reply":
+                for number, message in enumerate(tx.receive("Billing", left, None)):
+                    size += len(message.body)
+                    tx.put("paid", b"%d" % number, message.body)
+                    tx.send(message.dialog, "paid")
+                return size
             while left:
                 for message in tx.receive("Billing", left, None):
                     size += len(message.body)
@@ -132,11 +136,33 @@ class Remote(Dialogs):
 class Scripted(Dialogs):
     """Each transaction is one call of `execute`."""
 
+    SEND = "SEND ON CONVERSATION @dialog (@body)"
+    BEGIN = "BEGIN DIALOG @dialog FROM SERVICE Shop TO SERVICE 'Billing'"
+    TAKE = "RECEIVE TOP (1) @dialog = conversation_handle, @body = message_body FROM Billing SET @size += DATALENGTH(@body)"
+    PAY = "UPDATE Paid SET body = @body WHERE id = @left IF @@ROWCOUNT = 0 INSERT Paid VALUES (@left, @body)"
+
+    def __init__(self, path: str, work: Work) -> None:
+        super().__init__(path, work)
+        self.broker.execute("CREATE TABLE Paid (id int PRIMARY KEY, body varbinary(max))")
+
+    def repeat(self, statements: str, before: str = "") -> int:
+        script = (
+            f"BEGIN TRAN {before} WHILE @left > 0 BEGIN {statements} SET @left -= 1 END COMMIT SELECT @size AS size"
+        )
+        variables = {"left": self.work.batch, "dialog": self.dialogs[0], "body": self.bodies[0], "size": 0}
+        return int(self.broker.execute(script, variables)[-1][0]["size"])
+
     def send(self) -> None:
-        script = "BEGIN TRAN WHILE @left > 0 BEGIN SEND ON CONVERSATION @dialog (@body) SET @left -= 1 END COMMIT"
-        self.broker.execute(script, {"left": self.work.batch, "dialog": self.dialogs[0], "body": self.bodies[0]})
+        if self.work.style == "whole":
+            self.repeat(f"{self.BEGIN} {self.SEND} END CONVERSATION @dialog")
+        else:
+            self.repeat(self.SEND, "RECEIVE message_body FROM Shop" if self.work.style == "reply" else "")
 
     def receive(self, count: int) -> int:
+        if self.work.style == "whole":
+            return self.repeat(f"{self.TAKE} RECEIVE @body = message_body FROM Billing END CONVERSATION @dialog")
+        if self.work.style == "reply":
+            return self.repeat(f"{self.TAKE} {self.PAY} SEND ON CONVERSATION @dialog ('paid')")
         [rows] = self.broker.execute("RECEIVE TOP (@count) message_body FROM Billing", {"count": count})
         return sum(len(row["message_body"]) for row in rows)
 
@@ -149,7 +175,8 @@ class Commands(Dialogs):
         self.command = [COMMAND, "--store", path]
 
     def send(self) -> None:
-        subprocess.check_output([*self.command, "post", "Billing", "--lines", "--key=k"], input=b"\n".join(self.bodies))
+        to = ["Sales", "--topic"] if self.work.style == "publish" else ["Billing", "--key=k"]
+        subprocess.check_output([*self.command, "post", *to, "--lines"], input=b"\n".join(self.bodies))
 
     def receive(self, count: int) -> int:
         return len(subprocess.check_output([*self.command, "receive", "Billing", "--raw", f"--top={count}"])) - count

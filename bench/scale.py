@@ -10,7 +10,7 @@ from pathlib import Path
 import dialogbroker.testing
 from dialogbroker import Broker, Message, Transaction
 
-from .queues import shop
+from .servers import shop
 from .work import heading, row, scratch
 
 now = time.perf_counter

@@ -7,7 +7,7 @@ from statistics import median
 
 from dialogbroker import Broker, Message, Transaction
 
-from .queues import shop
+from .servers import shop
 from .work import heading, row, scratch
 
 BODY = b"x" * 256

@@ -68,14 +68,21 @@ def postgresql(folder: Path, port: int) -> Iterator[None]:
         yield
 
 
+def shop(path: object) -> dialogbroker.Broker:
+    broker = dialogbroker.open(str(path))
+    broker.create_service("Shop")
+    broker.create_service("Billing")
+    broker.create_topic("Sales")
+    broker.subscribe("Sales", "Billing")
+    return broker
+
+
 @contextlib.contextmanager
 def serving(peer: str, folder: Path) -> Iterator[str]:
     """Yields what a client of this peer opens: a path, a port, or the arguments of `connect`."""
     port, store = free_port(), str(folder / "store")
     if peer == "remote":
-        with dialogbroker.open(store) as broker:
-            broker.create_service("Shop")
-            broker.create_service("Billing")
+        with shop(store) as broker:
             place = json.dumps([f"127.0.0.1:{port}", broker.create_token("bench", "full"), broker.identity()])
         with listening([COMMAND, "--store", store, "serve", "--listen", f"127.0.0.1:{port}"], port):
             yield place

@@ -9,8 +9,8 @@ from statistics import mean
 import dialogbroker
 from dialogbroker import Broker, Message, Transaction
 
-from .queues import shop
 from .scale import size_of
+from .servers import shop
 from .work import heading, row, scratch
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", "1200"))

@@ -33,7 +33,8 @@ class Work(NamedTuple):
     """Each worker commits a batch and then receives one, or commits them all and then takes `drain` at a time."""
 
     style: str = "send"
-    """send, send_many, post, keyed (a post with a key), or whole (a dialog for each message)."""
+    """send, send_many, post, keyed (a post with a key), publish, whole (a dialog for each message), or reply (the receiver
+    writes a value and answers each message, and the sender takes the answers in its next commit)."""
     messages: int = 0
     batch: int = 1
     workers: int = 1

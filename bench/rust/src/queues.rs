@@ -69,6 +69,8 @@ impl<'a> Dialogs<'a> {
     pub fn open(broker: Broker, work: &'a Work) -> Outcome<Self> {
         broker.create_service("Shop")?;
         broker.create_service("Billing")?;
+        broker.create_topic("Sales")?;
+        broker.subscribe("Sales", "Billing")?;
         let dialogs = broker.run(|tx| (0..work.lanes).map(|_| tx.begin_dialog(spec())).collect())?;
         Ok(Self { broker, dialogs, body: vec![b'x'; work.size], turn: 0, work })
     }
@@ -82,10 +84,14 @@ impl Queue for Dialogs<'_> {
     fn send(&mut self) -> Outcome {
         let (tx, &Work { batch, lanes, .. }) = (self.broker.transaction(), self.work);
         let (dialog, bodies) = (self.dialogs[self.turn % lanes], std::iter::repeat_n(&self.body, batch));
+        if self.work.style == "reply" {
+            tx.receive("Shop", Receive::up_to(batch))?;
+        }
         match &*self.work.style {
-            "send" => bodies.into_iter().try_for_each(|body| tx.send(dialog, body))?,
+            "send" | "reply" => bodies.into_iter().try_for_each(|body| tx.send(dialog, body))?,
             "send_many" => tx.send_many(dialog, bodies)?,
             "post" => bodies.into_iter().try_for_each(|body| tx.post("Billing", body).map(drop))?,
+            "publish" => bodies.into_iter().try_for_each(|body| tx.publish("Sales", body).map(drop))?,
             "keyed" => (self.turn * batch..).zip(bodies).try_for_each(|(number, body)| {
                 tx.post("Billing", Post::new(body).key(&(number % lanes).to_le_bytes())).map(drop)
             })?,
@@ -101,9 +107,13 @@ impl Queue for Dialogs<'_> {
 
     fn receive(&mut self, count: usize) -> Outcome<usize> {
         let (tx, mut left, mut bytes) = (self.broker.transaction(), count, 0);
-        let is_whole = self.work.style == "whole";
+        let (is_whole, replies) = (self.work.style == "whole", self.work.style == "reply");
         while left > 0 {
             for message in tx.receive("Billing", Receive::up_to(left + usize::from(is_whole)).wait(Duration::MAX))? {
+                if let Some(dialog) = message.dialog().filter(|_| replies) {
+                    tx.put("paid", &left.to_le_bytes(), message.body())?;
+                    tx.send(dialog, "paid")?;
+                }
                 match (message.kind(), message.dialog()) {
                     (Kind::EndDialog, Some(dialog)) => tx.end_conversation(dialog)?,
                     _ => (left, bytes) = (left - 1, bytes + message.body().len()),
