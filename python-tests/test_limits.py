@@ -79,7 +79,7 @@ def test_t_sql_can_reach_a_limit_and_not_pass_it(clocked, name):
     (limit, _), (value, script) = LIMITS[name], SCRIPTS[name]
     tx = clocked.transaction()
     tx.execute(script, {"it": value(limit)})
-    with pytest.raises(dialogbroker.BrokerError, match=r"limit|deep|seconds|overflow"):
+    with pytest.raises(dialogbroker.BrokerError, match=r"limit|depth of 128|seconds|overflow"):
         tx.execute(script, {"it": value(limit + 1)})
     tx.cancel()
 

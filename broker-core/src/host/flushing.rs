@@ -3,9 +3,12 @@
 use std::sync::atomic::Ordering;
 use std::task::{Poll, Waker};
 
-use super::{Host, Locked, Patience};
-use crate::model::{Durability, ErrorKind, contain_panic};
+use super::{Host, Locked, Patience, State};
+use crate::model::{Durability, ErrorKind, contain_panic, lock};
 use crate::store::Lsn;
+
+/// With this many to wake between two writes, the writer wakes one, who wakes the rest. The disk would wait otherwise.
+const RELAYED_FROM: usize = 5;
 
 pub(super) struct Progress {
     written: Lsn,
@@ -44,6 +47,12 @@ impl Progress {
     }
 }
 
+impl State {
+    fn has_journal_work(&mut self) -> bool {
+        self.running().map(|engine| engine.store.lsn()).is_some_and(|latest| self.journal.has_work(latest))
+    }
+}
+
 impl Host {
     pub(super) fn is_durable(&self, lsn: Lsn, durability: Durability) -> bool {
         lsn <= if durability == Durability::Full { &self.flushed } else { &self.written }.load(Ordering::Acquire)
@@ -74,13 +83,20 @@ impl Host {
                 return Poll::Pending;
             }
         }
+        self.wake_relayed();
         Poll::Ready(true)
+    }
+
+    fn wake_relayed(&self) {
+        while let Some(waker) = { lock(&self.relayed).pop() } {
+            waker.wake();
+        }
     }
 
     /// Writes the commits that this thread has gathered, unless another thread is about to.
     pub fn flush_gathered(&self) {
         let mut state = self.lock();
-        if state.running().map(|engine| engine.store.lsn()).is_some_and(|latest| state.journal.has_work(latest)) {
+        if state.has_journal_work() {
             self.write_journal(state);
         }
     }
@@ -92,8 +108,13 @@ impl Host {
         let (lsn, records) = (engine.store.lsn(), engine.store.take_unwritten(flushes));
         let is_alone = lsn == state.journal.written + 1;
         state.journal.is_writing = true;
+        if state.woken.len() >= RELAYED_FROM {
+            lock(&self.relayed).extend(state.woken.drain(1..).rev());
+        }
         drop(state);
         let outcome = contain_panic(ErrorKind::Internal, "the broker failed", || Ok(records.write(flushed, is_alone)?));
+        // The one that was woken may have given up waiting.
+        self.wake_relayed();
 
         let mut state = self.lock();
         state.journal.is_writing = false;
@@ -111,7 +132,7 @@ impl Host {
         // Only now may a committer go on, so that its next transaction finds the locks free.
         self.written.store(lsn, Ordering::Release);
         self.flushed.store(flushed, Ordering::Release);
-        let super::State { journal, woken, .. } = &mut *state;
+        let State { journal, woken, .. } = &mut *state;
         woken.extend(
             journal.waiters.extract_if(.., |waiter| self.is_durable(waiter.0, waiter.1)).map(|waiter| waiter.2),
         );
@@ -121,14 +142,15 @@ impl Host {
     pub(super) fn run_flusher(&self) {
         loop {
             let mut state = self.sleep_while(&self.flusher, |state| {
-                let Some(latest) = state.running().map(|engine| engine.store.lsn()) else { return false };
-                state.journal.flusher_is_up = state.journal.has_work(latest);
+                state.journal.flusher_is_up = state.running().is_none() || state.has_journal_work();
                 !state.journal.flusher_is_up
             });
             if state.running().is_none() {
                 return;
             }
-            self.write_journal(state);
+            while state.has_journal_work() {
+                state = self.write_journal(state);
+            }
         }
     }
 }

@@ -91,6 +91,8 @@ pub(crate) struct Host {
     /// Copies of the journal's progress, to look at without the mutex.
     written: AtomicU64,
     flushed: AtomicU64,
+    /// Those whose commits are durable, and whom the first of them is to wake.
+    relayed: Mutex<Vec<Waker>>,
     flusher: Condvar,
     checkpointer: Condvar,
     ticker: Condvar,
@@ -172,6 +174,7 @@ impl Host {
             folder,
             written: lsn.into(),
             flushed: lsn.into(),
+            relayed: Mutex::default(),
             flusher: Condvar::new(),
             checkpointer: Condvar::new(),
             ticker: Condvar::new(),

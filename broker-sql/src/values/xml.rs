@@ -30,7 +30,10 @@ impl Xml {
         // The parser takes one root, and a fragment may have any number.
         let wrapped = format!("<_>{content}</_>");
         let parsed = Parser::new().with_forbid_dtd(true).with_max_depth(MAX_XML_DEPTH + 1).parse(&wrapped);
-        let malformed = |error: uppsala::XmlError| error.to_string().replace("</_>", "the end of the text");
+        let malformed = |error: uppsala::XmlError| {
+            let depths = [MAX_XML_DEPTH + 1, MAX_XML_DEPTH].map(|depth| format!("depth of {depth}"));
+            error.to_string().replace("</_>", "the end of the text").replace(&depths[0], &depths[1])
+        };
         let mut document =
             parsed.map_err(|error| error!(9400, "the XML is malformed: {}", malformed(error)))?.into_static();
         let node = document.root();
