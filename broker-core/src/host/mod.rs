@@ -7,6 +7,7 @@ mod pace;
 mod patience;
 mod requests;
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
@@ -299,14 +300,14 @@ impl Host {
         let mut state = self.sleep_while(&self.closer, |state| state.journal.is_writing);
         let (engine, phase, has_unflushed) = (state.engine.take(), state.phase, state.journal.has_unflushed());
         drop(state);
-        let deadline = Instant::now() + CLOSING_COMPACTION;
+        let compacting = LazyCell::new(Instant::now);
         match (engine, lock(&self.redb).take()) {
             (Some(engine), Some(redb)) if phase == Phase::Closed => {
-                redb.close(engine.store, || Instant::now() < deadline)
+                redb.close(engine.store, || compacting.elapsed() < CLOSING_COMPACTION)
             }
             _ if phase == Phase::Failed && has_unflushed => Err(error!(
                 Storage,
-                "the store failed before its last delayed commits were flushed, so they may be lost"
+                "the store failed before its last flush: any delayed commits since the one before may be lost"
             )),
             _ => Ok(()),
         }

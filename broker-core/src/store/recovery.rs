@@ -47,6 +47,8 @@ pub(crate) fn open(disk: Arc<dyn Disk>, nonce: u64, checkpoint_bytes: u64) -> Re
         checkpoint_bytes,
         checkpoint: None,
     };
+    // One that is only ever drained needs a reserve too. If there is no room for that, it opens without.
+    let _ = space.admit(0, 0, store.journal.capacity());
     Ok((store, Checkpointer::new(disk, space, base)))
 }
 

@@ -119,13 +119,15 @@ fn a_nearly_full_disk_is_diagnosed() {
 
 #[test]
 fn closing_says_so_if_delayed_commits_could_not_be_flushed() {
-    let disk = SimulatedDisk::default();
-    let broker = Options::new().durability(Durability::Delayed).open_on(disk.shared()).unwrap();
-    // The commit's write, and then its flush.
-    let failing = disk.state().operations + 3;
-    disk.state().fails_at = Some(failing);
-    broker.run(|tx| tx.put("t", "k", "value")).unwrap();
-    assert!(broker.close().unwrap_err().to_string().contains("delayed commits"));
+    // The first operation that can fail without the commit failing is its flush.
+    let committed = (1..10).find_map(|later| {
+        let disk = SimulatedDisk::default();
+        let broker = Options::new().durability(Durability::Delayed).open_on(disk.shared()).unwrap();
+        let failing = disk.state().operations + later;
+        disk.state().fails_at = Some(failing);
+        broker.run(|tx| tx.put("t", "k", "value")).is_ok().then_some(broker)
+    });
+    assert!(committed.unwrap().close().unwrap_err().to_string().contains("delayed commits"));
 }
 
 #[test]

@@ -55,7 +55,8 @@ fn restoring_keeps_fails_or_erases_dialogs_as_chosen_and_leaves_the_backup_alone
     for (option, expected, keeps_id) in choices {
         let target = path(&format!("{option:?}"));
         Broker::<Blocking>::restore(path("backup"), &target, option).unwrap();
-        let restored = Broker::open(target).unwrap();
+        let restored = Broker::open(&target).unwrap();
+        assert!(std::fs::metadata(target.join("reserve")).unwrap().len() > 0);
         assert_eq!(texts(&restored.run(|tx| tx.receive("Billing", all())).unwrap()), expected);
         let id = restored.view(View::Databases).all().unwrap()[0].get("service_broker_guid").cloned();
         assert_eq!(id == shop.column(View::Databases, "service_broker_guid").pop(), keeps_id);
