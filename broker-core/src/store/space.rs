@@ -36,8 +36,8 @@ impl Space {
     /// Refuses a commit that adds data unless the reserve is whole and the coming checkpoints fit beside it.
     pub fn admit(&self, size: u64, unsaved: u64, journal_capacity: u64) -> Result<()> {
         let mut state = lock(&self.state);
-        if let Some(left) = state.allowance.checked_sub(size) {
-            state.allowance = left;
+        if size < state.allowance {
+            state.allowance -= size;
             return Ok(());
         }
         let reserve = (MIN_RESERVE_BYTES + journal_capacity).min(MAX_RESERVE_BYTES);
