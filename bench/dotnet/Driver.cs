@@ -58,6 +58,8 @@ List<double> Drive(int rounds)
 }
 
 Drive(1);
+// A process pays once for the first touch of its young heap, which can be as large as the processor's cache.
+while (GC.CollectionCount(0) == 0) GC.KeepAlive(new byte[1024]);
 var clock = Stopwatch.StartNew();
 var each = await Task.WhenAll(Enumerable.Range(0, workers).Select(_ =>
     Task.Factory.StartNew(() => Drive(int.Parse(args[3]) / batch / workers), TaskCreationOptions.LongRunning)));
