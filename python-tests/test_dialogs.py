@@ -148,6 +148,21 @@ def test_posts_keep_their_keys_order_and_topics_reach_every_subscriber(broker):
     assert list(broker.view("subscriptions")) == [{"topic_name": "news", "service_name": "Shop"}]
 
 
+def test_each_post_of_a_loop_keeps_its_own_key_body_and_service(broker):
+    name = uuid.uuid4()
+    with broker.transaction() as tx:
+        for key in [b"a", "b", bytearray(b"a"), name, None, b""]:
+            assert tx.post("Billing", b"bytes", key) is True
+            assert tx.post("Billing", memoryview(b"view"), key) is True
+        tx.post("Shop", b"elsewhere", b"")
+        with pytest.raises(TypeError, match="key"):
+            tx.post("Shop", b"refused", 7)
+    received = [(message.key, message.body) for _ in range(6) for message in take(broker)]
+    keys = [b"a", b"a", b"b", str(name).encode(), None, b""]
+    assert received == [(key, body) for key in keys for body in [b"bytes", b"view"]]
+    assert [message.body for message in take(broker, "Shop")] == [b"elsewhere"]
+
+
 def test_failed_messages_can_be_listed_retried_discarded_and_purged(clocked):
     clocked.create_queue("Billing", max_attempts=2)
     order(clocked, "poison", "unread 1", "unread 2", "unread 3")

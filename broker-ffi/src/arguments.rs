@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::str::FromStr;
 use std::time::Duration;
 
-use broker_core::{Body, Error, ErrorKind, Name, Result, Uuid, limits};
+use broker_core::{Error, ErrorKind, Name, Result, Uuid, limits};
 
 /// An actual zero, for a count in an options struct.
 pub const DIALOGBROKER_ZERO: u64 = 0xffff_ffff_ffff_ffff;
@@ -82,8 +82,8 @@ impl Slice {
         str::from_utf8(self.get(what)?).map_err(|error| invalid(format!("{what} is not UTF-8: {error}")))
     }
 
-    pub fn optional(&self, what: &str) -> Result<Option<Body>> {
-        (!self.data.is_null() || self.size > 0).then(|| self.get(what).map(Body::from)).transpose()
+    pub fn optional(&self, what: &str) -> Result<Option<&[u8]>> {
+        (!self.data.is_null() || self.size > 0).then(|| self.get(what)).transpose()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use broker_core::{
-    Async, Blocking, DialogError, DialogSpec, Encoding, Ending, Error, ErrorKind, Failure, Plain, Post, Receive,
+    Async, Blocking, Body, DialogError, DialogSpec, Encoding, Ending, Error, ErrorKind, Failure, Plain, Post, Receive,
     Result, Transaction, seconds,
 };
 
@@ -111,7 +111,7 @@ impl Outgoing {
 
     unsafe fn post(&self, body: Slice) -> Result<Post> {
         let (key, dedupe_id) = (self.key.optional("key")?, self.dedupe_id.optional("dedupe_id")?);
-        Ok(Post { message: self.message(body)?, key, dedupe_id })
+        Ok(Post { message: self.message(body)?, key: key.map(Body::from), dedupe_id: dedupe_id.map(Body::from) })
     }
 }
 
@@ -249,7 +249,14 @@ pub unsafe extern "C" fn dialogbroker_tx_post(
     out: *mut bool,
     call: Option<&CallHandle>,
 ) -> Status {
-    run(out, call, || Ok(of(tx)?.post(service.get("service")?, arguments::options(options)?.post(body)?)))
+    guard(|| {
+        let (tx, service, options) = (of(tx)?, service.get("service")?, arguments::options(options)?);
+        let may_follow = call.is_none() && options.is_plain() && options.dedupe_id.optional("dedupe_id")?.is_none();
+        if may_follow && tx.try_post(service, options.key.optional("key")?, &options.plain(&body)?) {
+            return Ok(answer(out, || Ok(true)));
+        }
+        Ok(run(out, call, || Ok(tx.post(service, options.post(body)?))))
+    })
 }
 
 /// Posts to every subscriber of a topic, and gives the number to which it was new.

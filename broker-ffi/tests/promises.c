@@ -59,6 +59,19 @@ static void a_message_arrives_with_all_that_was_sent(void) {
     EXPECT(!strcmp(message->service, "Billing") && !dialogbroker_batch_get(batch, 1));
 }
 
+static void each_post_of_a_loop_keeps_its_own_key(void) {
+    const char *keys[] = {"ada", "bob", "ada"}, *bodies[] = {"one", "two", "three"};
+    for (int index = 0; index < 3; index++) {
+        dialogbroker_outgoing post = {sizeof post, .key = text(keys[index])};
+        bool is_new = false;
+        OK(dialogbroker_tx_post(tx, "Billing", text(bodies[index]), &post, &is_new, NULL));
+        EXPECT(is_new);
+    }
+    commit();
+    EXPECT(is(take("Billing")->body, "one") && is(dialogbroker_batch_get(batch, 1)->body, "three"));
+    EXPECT(is(take("Billing")->key, "bob") && dialogbroker_batch_count(batch) == 1);
+}
+
 static void freeing_a_transaction_rolls_it_back_and_an_error_reads_as_text(void) {
     order("one");
     take("Billing");
@@ -361,6 +374,7 @@ static void each_limit_can_be_reached_and_not_passed(void) {
 int main(void) {
     void (*tests[])(void) = {
         a_message_arrives_with_all_that_was_sent,
+        each_post_of_a_loop_keeps_its_own_key,
         freeing_a_transaction_rolls_it_back_and_an_error_reads_as_text,
         tables_savepoints_and_views_work,
         misuse_is_an_error_that_names_the_cause,

@@ -52,32 +52,41 @@ arguments! {
     Count(usize) = |value| count(&value);
 }
 
-/// A body that has not been copied yet.
-pub struct Lent<'a, 'py>(Option<Borrowed<'a, 'py, PyAny>>);
+/// A body or key. One that is `bytes` or `str` has not been copied yet.
+pub enum Lent<'a, 'py> {
+    Borrowed(Borrowed<'a, 'py, PyAny>),
+    Converted(Body),
+}
 
 impl<'a, 'py> FromPyObject<'a, 'py> for Lent<'a, 'py> {
     type Error = PyErr;
 
+    #[inline]
     fn extract(value: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
-        Ok(Self(Some(value)))
+        let is_plain = value.is_instance_of::<PyBytes>() || value.is_instance_of::<PyString>();
+        if is_plain { Ok(Self::Borrowed(value)) } else { data(&value).map(Self::Converted) }
     }
 }
 
 impl Lent<'_, '_> {
-    pub const EMPTY: Self = Self(None);
+    pub const EMPTY: Self = Self::Converted(Body { bytes: Bytes::new(), encoding: None });
 
-    /// `None` unless it is `bytes` or `str`.
-    pub fn plain(&self) -> Option<Plain<'_>> {
-        let value = self.0.as_deref()?;
-        let (body, encoding) = match value.cast::<PyBytes>() {
-            Ok(bytes) => (bytes.as_bytes(), None),
-            Err(_) => (value.cast::<PyString>().ok()?.to_str().ok()?.as_bytes(), Some(Encoding::Utf8)),
+    pub fn plain<'a>(&'a self, message_type: Option<&'a Text>) -> PyResult<Plain<'a>> {
+        let (body, encoding) = match self {
+            Self::Converted(body) => (&*body.bytes, body.encoding),
+            Self::Borrowed(value) => match value.as_any().cast::<PyBytes>() {
+                Ok(bytes) => (bytes.as_bytes(), None),
+                Err(_) => (value.as_any().cast::<PyString>()?.to_str()?.as_bytes(), Some(Encoding::Utf8)),
+            },
         };
-        Some(Plain { body, encoding, ..Plain::default() })
+        Ok(Plain { body, encoding, message_type: message_type.map(|name| &*name.0), ..Plain::default() })
     }
 
     pub fn into_data(self) -> PyResult<Data> {
-        self.0.map_or(Ok(Data(Body::default())), |value| value.extract())
+        match self {
+            Self::Borrowed(value) => value.extract(),
+            Self::Converted(body) => Ok(Data(body)),
+        }
     }
 }
 

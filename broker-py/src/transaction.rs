@@ -1,8 +1,6 @@
 use std::time::Duration;
 
-use broker_core::{
-    Async, Body, Call, DialogError, DialogSpec, Ending, Failure, Headers, Outgoing, Plain, Post, Receive,
-};
+use broker_core::{Async, Body, Call, DialogError, DialogSpec, Ending, Failure, Headers, Outgoing, Post, Receive};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
@@ -93,9 +91,8 @@ impl Transaction {
         headers: Option<Headers>,
     ) -> Object {
         let single = self.last_dialog.convert(dialog)?;
-        if let (Style::Blocking, Some(dialog), Some(plain), None, None) =
-            (self.style, single, body.plain(), &delay, &headers)
-            && self.inner.try_send(dialog, &Plain { message_type: message_type.as_ref().map(|name| &*name.0), ..plain })
+        if let (Style::Blocking, Some(dialog), None, None) = (self.style, single, &delay, &headers)
+            && self.inner.try_send(dialog, &body.plain(message_type.as_ref())?)
         {
             return Ok(py.None());
         }
@@ -121,20 +118,27 @@ impl Transaction {
     }
 
     #[doc = docstring!(Transaction.post)]
-    #[pyo3(signature = (service, body=Data(Body::default()), key=None, message_type=None, delay=None, headers=None, dedupe_id=None))]
+    #[pyo3(signature = (service, body=Lent::EMPTY, key=None, message_type=None, delay=None, headers=None, dedupe_id=None))]
     fn post(
         &self,
         py: Python<'_>,
         service: Text,
-        body: Data,
-        key: Option<Data>,
+        body: Lent,
+        key: Option<Lent>,
         message_type: Option<Text>,
         delay: Option<Seconds>,
         headers: Option<Headers>,
         dedupe_id: Option<Data>,
     ) -> Object {
-        let message = outgoing(body, message_type, delay, headers);
-        self.finish(py, self.inner.post(service, Post { message, key: given(key), dedupe_id: given(dedupe_id) }))
+        if let (Style::Blocking, None, None, None) = (self.style, &delay, &headers, &dedupe_id) {
+            let key = key.as_ref().map(|key| key.plain(None)).transpose()?;
+            if self.inner.try_post(&service.0, key.map(|key| key.body), &body.plain(message_type.as_ref())?) {
+                return true.into_py_any(py);
+            }
+        }
+        let message = outgoing(body.into_data()?, message_type, delay, headers);
+        let key = given(key.map(Lent::into_data).transpose()?);
+        self.finish(py, self.inner.post(service, Post { message, key, dedupe_id: given(dedupe_id) }))
     }
 
     #[doc = docstring!(Transaction.publish)]

@@ -105,6 +105,12 @@ impl<M: Mode> Transaction<M> {
             .unwrap_or_else(|| self.carry(address, post, |is_new| is_new))
     }
 
+    /// What [`try_send`](Self::try_send) is to `send`, for a post with no dedupe id.
+    #[inline]
+    pub fn try_post(&self, service: &str, key: Option<&[u8]>, message: &Plain) -> bool {
+        self.session.follow(&self.database, &Address::Service(service.into()), message, key)
+    }
+
     /// Posts to every subscriber of a topic, or to none. Returns the number to which it was new.
     pub fn publish(&self, topic: impl Into<Name>, post: impl Into<Post>) -> M::Output<usize> {
         self.step(Step::Publish { topic: topic.into(), post: post.into() })
