@@ -24,10 +24,10 @@ const MARK_KEY: &[u8] = &[0xff];
 /// A count of chunks, then the checksum.
 const TRAILER_BYTES: usize = 2 + 4;
 const ROW_OVERHEAD: usize = 24;
-const CACHE_BYTES: usize = 32 << 20;
+const CACHE_BYTES: usize = 24 << 20;
 /// Half of the cache is for writing, and a stage may take twice its size in pages, or a page for each row.
 const STAGE_BYTES: usize = CACHE_BYTES / 8;
-const STAGE_ROWS: usize = 2048;
+const STAGE_ROWS: usize = 1536;
 
 /// Where the journal takes over from redb.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
