@@ -44,7 +44,7 @@ impl Queue for Sqlite<'_> {
     fn receive(&mut self, count: usize) -> Outcome<usize> {
         let tx = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let mut select = tx.prepare_cached("SELECT id, body FROM queue ORDER BY id LIMIT ?")?;
-        let (mut rows, mut last, mut bytes) = (select.query([count])?, 0i64, 0);
+        let (mut rows, mut last, mut bytes) = (select.query([count as i64])?, 0i64, 0);
         while let Some(row) = rows.next()? {
             last = row.get(0)?;
             bytes += row.get_ref(1)?.as_blob()?.len();

@@ -27,7 +27,7 @@ pub(super) enum Pointer {
 }
 
 /// Most lanes are in one index at most. The ready index comes first.
-pub(super) type Footprint = SmallVec<[Pointer; 1]>;
+pub(super) type Footprint = SmallVec<Pointer, 1>;
 
 pub(super) fn footprint(lane: &Lane) -> Footprint {
     let mut pointers = Footprint::new();

@@ -151,7 +151,7 @@ pub(super) fn encode(value: &impl Serialize) -> Bytes {
 fn with_encoded<const USUAL: usize, T>(value: &impl Serialize, then: impl FnOnce(&[u8]) -> T) -> T {
     match postcard::to_slice(value, &mut [0; USUAL]) {
         Ok(encoded) => then(encoded),
-        Err(_) => then(&postcard::to_stdvec(value).expect("our types always encode")),
+        Err(_) => then(&postcard::to_vec(value).expect("our types always encode")),
     }
 }
 

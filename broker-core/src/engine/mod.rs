@@ -100,7 +100,7 @@ struct Unsettled {
     durability: Durability,
     /// Keeps its locks until then.
     tx: Option<TxId>,
-    arrivals: SmallVec<[Arrival; 1]>,
+    arrivals: SmallVec<Arrival, 1>,
 }
 
 pub(crate) struct Engine {

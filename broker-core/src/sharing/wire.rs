@@ -58,7 +58,7 @@ pub(super) fn read_greeting(mut stream: &dyn Pipe) -> io::Result<u32> {
 pub(super) fn frame(value: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut frame = Vec::with_capacity(512);
     frame.resize(LENGTH_BYTES, 0);
-    postcard::to_io(value, &mut frame).map_err(io::Error::other)?;
+    let mut frame = postcard::serialize_with_flavor(value, frame).map_err(io::Error::other)?;
     let length = (frame.len() - LENGTH_BYTES) as u64;
     frame[..LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
     Ok(frame)

@@ -184,7 +184,7 @@ impl Writer<'_> {
         transaction.set_quick_repair(true);
         let mut tables = self.save_stage(&transaction)?;
         let mark = Mark { live_bytes: self.live_bytes, ..mark };
-        tables.write(MARK_KEY, Some(&postcard::to_stdvec(&mark).map_err(|error| error!(Internal, "{error}"))?))?;
+        tables.write(MARK_KEY, Some(&postcard::to_vec(&mark).map_err(|error| error!(Internal, "{error}"))?))?;
         drop(tables);
         transaction.commit().map_err(failure)?;
         Ok(mark)

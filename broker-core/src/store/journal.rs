@@ -100,7 +100,7 @@ impl Pending {
 
 /// Records on their way to the disk.
 pub(crate) struct Unwritten {
-    records: SmallVec<[Pending; 1]>,
+    records: SmallVec<Pending, 1>,
     writer: Arc<Writer>,
     /// Whether each file is to be flushed.
     flushes: [bool; 2],
@@ -161,7 +161,7 @@ pub(super) struct Journal {
     needed_from: u64,
     /// This epoch's first commit.
     first: Lsn,
-    pending: SmallVec<[Pending; 1]>,
+    pending: SmallVec<Pending, 1>,
     spare: Writes,
 }
 

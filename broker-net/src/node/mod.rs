@@ -222,7 +222,7 @@ impl Node {
 
     /// Sends a letter, sealed unless the link itself ends at `to`. Returns its size.
     fn post(&mut self, link: LinkId, to: StoreId, letter: &Letter) -> usize {
-        let (Some((_, certificate)), Ok(plain)) = (self.trusted.get(&to), postcard::to_stdvec(letter)) else {
+        let (Some((_, certificate)), Ok(plain)) = (self.trusted.get(&to), postcard::to_vec(letter)) else {
             return 0;
         };
         let bytes =

@@ -71,7 +71,7 @@ impl Wire {
 
     /// Its bytes.
     pub fn encode(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).unwrap_or_default()
+        postcard::to_vec(self).unwrap_or_default()
     }
 
     /// `None` for anything that `encode` did not give.

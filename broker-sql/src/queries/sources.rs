@@ -132,7 +132,7 @@ impl Connection {
         rename(&mut columns, source)?;
         Ok(Reading {
             columns,
-            rows: Some(rows).filter(|_| !source.is_lateral || matches!(source.origin, Origin::Named { .. })),
+            rows: (!source.is_lateral || matches!(source.origin, Origin::Named { .. })).then_some(rows),
             table: None,
         })
     }

@@ -69,7 +69,7 @@ impl Table {
 }
 
 pub fn encode(value: &impl serde::Serialize) -> Result<Vec<u8>> {
-    Ok(postcard::to_stdvec(value).map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))?)
+    Ok(postcard::to_vec(value).map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))?)
 }
 
 pub fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {

@@ -78,12 +78,12 @@ pub(super) struct Arrival {
 #[derive(Default)]
 pub(super) struct Effects {
     /// In order of id.
-    pub tallies: SmallVec<[(Id, Tally); 1]>,
-    pub lanes: SmallVec<[(Uuid, Stored); 2]>,
-    pub ready: SmallVec<[(Id, Rank, Option<Ready>); 1]>,
-    pub arrivals: SmallVec<[Arrival; 1]>,
+    pub tallies: SmallVec<(Id, Tally), 1>,
+    pub lanes: SmallVec<(Uuid, Stored), 2>,
+    pub ready: SmallVec<(Id, Rank, Option<Ready>), 1>,
+    pub arrivals: SmallVec<Arrival, 1>,
     /// A service, one of its queue's meters, and a count of messages.
-    pub traffic: SmallVec<[(Id, usize, u64); 1]>,
+    pub traffic: SmallVec<(Id, usize, u64), 1>,
     pub earliest_deadline: Option<Key>,
     pub has_chores: bool,
     pub has_sweeps: bool,

@@ -36,7 +36,7 @@ impl Change<'_> {
                 }
                 Intent::Message { to: to @ Recipient::Service(service), ref followers, .. } => {
                     let (mailbox, mut keys) =
-                        (self.mailbox(service)?, SmallVec::<[_; 1]>::with_capacity(1 + followers.len()));
+                        (self.mailbox(service)?, SmallVec::<_, 1>::with_capacity(1 + followers.len()));
                     let mut records = self.records(to, intent, &mut intents, |record, key, records| {
                         keys.push(key);
                         record.unpack_into(records, |key| keys.push(key));

@@ -243,7 +243,7 @@ impl Transaction {
         self.reaches.values().filter_map(|reach| reach.slot)
     }
 
-    pub fn queues_received_from(&self) -> SmallVec<[Id; 4]> {
+    pub fn queues_received_from(&self) -> SmallVec<Id, 4> {
         let mut queues = SmallVec::new();
         for Reach { queue, .. } in self.reaches.values() {
             if let Err(place) = queues.binary_search(queue) {
