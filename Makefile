@@ -4,6 +4,8 @@ VENV := .venv/bin
 PREFIX ?= /usr/local
 export DOTNET_CLI_TELEMETRY_OPTOUT = 1
 export DOTNET_NOLOGO = 1
+# Without it the benchmarks' own SQLite would flush metadata too, and be a slower baseline than the system's.
+export LIBSQLITE3_FLAGS = -DHAVE_FDATASYNC
 RUST_SOURCES := Cargo.lock $(shell find broker-* -path '*/src/*' -type f -o -name Cargo.toml -o -name build.rs)
 PYTHON_SOURCES := pyproject.toml $(shell find broker-py/python -name '*.py' -o -name '*.pyi')
 # One selection for every test build, so that they share their dependencies.
