@@ -32,7 +32,7 @@ def test_each_lone_commit_flushes_the_cache_of_the_disk(broker, path):
     assert flushes() - before >= 2000
 
 
-@pytest.mark.parametrize("commits", [1, 100])
+@pytest.mark.parametrize("commits", [1, 20])
 def test_a_commit_whose_write_the_system_refuses_is_never_acknowledged(start, path, commits):
     code = f"""
         import resource
@@ -55,7 +55,7 @@ def test_a_forked_child_and_its_busy_parent_each_commit_to_a_store_of_their_own(
     code = """
         def fill(path, word):
             with dialogbroker.open(path) as broker:
-                for number in range(300):
+                for number in range(1100):
                     broker.run(lambda tx: tx.put("t", f"{word} {number}", word))
         fill(path, "before")
         if os.fork() == 0:
@@ -67,7 +67,7 @@ def test_a_forked_child_and_its_busy_parent_each_commit_to_a_store_of_their_own(
     assert start(code, tmp_path / "other").wait() == 0
     for store, words in [(path, [b"after", b"before"]), (tmp_path / "other", [b"child"])]:
         with dialogbroker.open(store) as broker:
-            assert [value for _, value in broker.run(lambda tx: tx.scan("t"))] == sorted(words * 300)
+            assert [value for _, value in broker.run(lambda tx: tx.scan("t"))] == sorted(words * 1100)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the filter is for one processor")

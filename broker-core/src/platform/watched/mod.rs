@@ -1,5 +1,7 @@
 //! Waiting for a durable write without going to sleep. On a fast disk, being woken is a good part of the wait.
 
+mod trials;
+
 use std::fs::{File, TryLockError};
 use std::io;
 use std::mem::MaybeUninit;
@@ -10,6 +12,7 @@ use std::time::{Duration, Instant};
 use io_uring::{IoUring, opcode, types};
 
 use super::fork_generation;
+use trials::Trials;
 
 /// A write is watched for this long at most. Any longer, and it is late.
 const WATCH: Duration = Duration::from_micros(200);
@@ -26,10 +29,12 @@ const MOST_LATENESS: Duration = Duration::from_millis(10);
 const LONGEST_LANDING: Duration = Duration::from_secs(5);
 
 /// One for the process, so that only one of its threads ever spins.
-static WATCHER: Mutex<Watcher> = Mutex::new(Watcher { writes: 0, lateness: Duration::ZERO, ring: None });
+static WATCHER: Mutex<Watcher> =
+    Mutex::new(Watcher { writes: 0, trials: Trials::new(), lateness: Duration::ZERO, ring: None });
 
 struct Watcher {
     writes: u64,
+    trials: Trials,
     lateness: Duration,
     ring: Option<Ring>,
 }
@@ -74,15 +79,15 @@ pub(crate) fn try_write_durably(file: &File, offset: u64, bytes: &[u8]) -> io::R
     let Ok(mut watcher) = WATCHER.try_lock() else { return Ok(false) };
     watcher.writes += 1;
     watcher.lateness = watcher.lateness.saturating_sub(REPAYMENT);
-    // A process with only a few commits sets nothing up.
-    if watcher.writes < SLEEP_EVERY
+    let now = Instant::now();
+    if !watcher.trials.should_watch(now)
         || watcher.writes % SLEEP_EVERY == 0
         || watcher.lateness >= TOLERATED
         || is_filtered()
     {
         return Ok(false);
     }
-    let late_at = Instant::now() + WATCH;
+    let late_at = now + WATCH;
     let result = watcher.ring().write(file, offset, bytes, late_at);
     watcher.lateness = (watcher.lateness + late_at.elapsed()).min(MOST_LATENESS);
     match result {
