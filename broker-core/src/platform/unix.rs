@@ -61,14 +61,20 @@ pub(crate) fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()>
     file.write_all_at(bytes, offset)
 }
 
-/// With this flag alone it does not wait, so a write that fails is still reported by the next flush.
-pub(crate) fn start_flush(file: &File) {
+/// A failed write that this reports is not reported again by the next flush.
+pub(crate) fn start_flush(file: &File) -> io::Result<()> {
     #[cfg(target_os = "linux")]
-    // SAFETY: the descriptor is open, and the call touches no memory of ours.
-    unsafe {
-        libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
+    {
+        let flags = libc::SYNC_FILE_RANGE_WAIT_BEFORE | libc::SYNC_FILE_RANGE_WRITE;
+        // SAFETY: the descriptor is open, and the call touches no memory of ours.
+        if unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, flags) } != 0 {
+            let error = io::Error::last_os_error();
+            // A sandbox may not offer the call.
+            return if matches!(error.raw_os_error(), Some(libc::ENOSYS | libc::EPERM)) { Ok(()) } else { Err(error) };
+        }
     }
     let _ = file;
+    Ok(())
 }
 
 /// After a failed flush Linux keeps the unwritten pages as clean, and recovery would take them for the disk's.

@@ -71,7 +71,9 @@ pub(crate) fn write_at(file: &File, mut offset: u64, mut bytes: &[u8]) -> io::Re
     Ok(())
 }
 
-pub(crate) fn start_flush(_: &File) {}
+pub(crate) fn start_flush(_: &File) -> io::Result<()> {
+    Ok(())
+}
 
 pub(crate) fn forget_cached_pages(_: &File) {}
 

@@ -11,6 +11,7 @@ use redb::{Durability, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, Ta
 use serde::{Deserialize, Serialize};
 
 use super::pages::{Health, IS_READING, Pages};
+use super::pieces::Pieces;
 use super::space::Space;
 use super::{DiskFile, Key, Lsn};
 use crate::model::{Error, ErrorKind, Result, contain_panic, ensure, error};
@@ -90,6 +91,7 @@ pub(super) struct Base {
     file: Arc<dyn DiskFile>,
     health: Arc<Health>,
     retired: Retired,
+    pub pieces: Arc<Pieces>,
     pub mark: Mark,
 }
 
@@ -100,11 +102,11 @@ impl Base {
     }
 
     pub fn over(file: Arc<dyn DiskFile>, backend: Pages) -> Result<Self> {
-        let health = backend.health();
+        let (health, pieces) = (backend.health(), backend.pieces());
         let database = guarded(&health, || {
             redb::Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(backend).map_err(failure)
         })?;
-        Ok(Self { database, file, health, retired: Retired::default(), mark: Mark::default() })
+        Ok(Self { database, file, health, retired: Retired::default(), pieces, mark: Mark::default() })
     }
 
     pub fn read_mark(&mut self) -> Result<()> {

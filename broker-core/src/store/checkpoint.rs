@@ -20,6 +20,8 @@ pub(crate) struct Checkpoint {
     pub(super) overlay: Arc<Overlay>,
     pub(super) lsn: Lsn,
     pub(super) next_epoch: u64,
+    /// The most that its commits wrote at once, which those that run beside it are likely to as well.
+    pub(super) largest_write: u64,
 }
 
 /// A snapshot for the store to read from.
@@ -77,7 +79,8 @@ impl Checkpointer {
 
     pub fn run(&mut self, checkpoint: &Checkpoint) -> Result<Checkpointed> {
         let mark = Mark { lsn: checkpoint.lsn, epoch: checkpoint.next_epoch, ..self.base.mark };
-        save(&mut self.base, &checkpoint.overlay, mark)?;
+        let pieces = self.base.pieces.clone();
+        pieces.beside(checkpoint.largest_write, || save(&mut self.base, &checkpoint.overlay, mark))?;
         Ok(Checkpointed { snapshot: self.base.snapshot()?, includes_frozen: true })
     }
 

@@ -54,8 +54,11 @@ pub trait DiskFile: Debug + Send + Sync {
     fn resize(&self, size: u64) -> io::Result<()>;
     /// Extends it with zeros that do take space.
     fn allocate(&self, size: u64) -> io::Result<()>;
-    /// A hint to start on what the next flush has to write. It promises nothing.
-    fn start_flush(&self) {}
+    /// Starts on what the next flush has to write, once what it last started is through. That makes nothing durable, but
+    /// a failure is as bad as a flush's.
+    fn start_flush(&self) -> io::Result<()> {
+        Ok(())
+    }
     /// Makes its contents and length durable.
     fn flush(&self) -> io::Result<()>;
 }
@@ -208,8 +211,8 @@ impl DiskFile for RealFile {
         fs4::FileExt::allocate(&*self.file, size)
     }
 
-    fn start_flush(&self) {
-        platform::start_flush(&self.file);
+    fn start_flush(&self) -> io::Result<()> {
+        platform::start_flush(&self.file).inspect_err(|_| platform::forget_cached_pages(&self.file))
     }
 
     fn flush(&self) -> io::Result<()> {

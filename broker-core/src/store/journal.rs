@@ -161,6 +161,8 @@ pub(super) struct Journal {
     needed_from: u64,
     /// This epoch's first commit.
     first: Lsn,
+    /// The bytes of this epoch's largest record.
+    largest_write: u64,
     pending: SmallVec<Pending, 1>,
     spare: Writes,
 }
@@ -173,8 +175,8 @@ impl Journal {
             .map(|file| file.size().map(|size| File { capacity: size - size % GROWTH_BYTES, unflushed: true }));
         let direct = [disk.open_direct(folder::JOURNALS[0])?, disk.open_direct(folder::JOURNALS[1])?];
         let writer = Arc::new(Writer { cached, direct, blocks: Blocks::new()?.into() });
-        let (used, needed_from, first, pending, spare) = Default::default();
-        Ok(Self { writer, files: [even?, odd?], nonce, epoch, used, needed_from, first, pending, spare })
+        let (used, needed_from, first, largest_write, pending, spare) = Default::default();
+        Ok(Self { writer, files: [even?, odd?], nonce, epoch, used, needed_from, first, largest_write, pending, spare })
     }
 
     pub fn used(&self) -> u64 {
@@ -184,6 +186,10 @@ impl Journal {
     /// The bytes of this epoch's file that a recovery would replay.
     pub fn needed(&self) -> u64 {
         self.used - self.needed_from
+    }
+
+    pub fn largest_write(&self) -> u64 {
+        self.largest_write
     }
 
     pub fn capacity(&self) -> u64 {
@@ -232,7 +238,9 @@ impl Journal {
             self.first = lsn;
         }
         self.used += self.added();
-        self.pending.last_mut().into_iter().for_each(|record| record.last = lsn);
+        if let Some(record) = self.pending.last_mut() {
+            (record.last, self.largest_write) = (lsn, self.largest_write.max(record.writes.len()));
+        }
     }
 
     pub fn undo(&mut self) {
@@ -246,7 +254,7 @@ impl Journal {
     /// Starts the next epoch in the other file, whose own commits must be checkpointed by now.
     pub fn switch_file(&mut self) -> u64 {
         self.epoch += 1;
-        (self.used, self.needed_from) = (0, 0);
+        (self.used, self.needed_from, self.largest_write) = (0, 0, 0);
         self.epoch
     }
 

@@ -10,6 +10,7 @@ mod key;
 mod layers;
 mod overlay;
 mod pages;
+mod pieces;
 mod recovery;
 mod salvage;
 mod space;
@@ -177,7 +178,8 @@ impl Store {
         if self.layers.frozen.is_none() && self.is_dirty() {
             let overlay = Arc::new(std::mem::take(&mut self.layers.active));
             self.layers.frozen = Some(overlay.clone());
-            self.checkpoint = Some(Checkpoint { overlay, lsn: self.lsn, next_epoch: self.journal.switch_file() });
+            let (lsn, largest_write) = (self.lsn, self.journal.largest_write());
+            self.checkpoint = Some(Checkpoint { overlay, lsn, largest_write, next_epoch: self.journal.switch_file() });
         }
     }
 

@@ -7,12 +7,13 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use redb::BackendError;
 
 use super::DiskFile;
+use super::pieces::Pieces;
 use super::space::Space;
 use crate::model::lock;
 
@@ -22,10 +23,6 @@ const SUM_BYTES: u64 = 4;
 const RUN: u64 = PAGE / SUM_BYTES;
 /// Pages of checksums that are kept in memory: enough for 8 GiB.
 const CACHED_RUNS: usize = 2048;
-/// Large pages go to the disk in pieces of this size, so that no commit's write queues behind a whole checkpoint.
-const PIECE_BYTES: usize = 128 << 10;
-/// Smaller ones are left for the flush, which merges those that lie together.
-const LARGE_PAGE_BYTES: usize = 16 << 10;
 
 thread_local! {
     /// Between the stages of a commit, redb offers a reader pages to write, and keeps those that it fails to. Declining
@@ -87,15 +84,14 @@ pub(super) struct Pages {
     space: Option<Arc<Space>>,
     sums: Mutex<BTreeMap<u64, Sums>>,
     health: Arc<Health>,
-    /// The bytes of large pages that have been written.
-    bulk: AtomicUsize,
+    pieces: Arc<Pieces>,
     is_checked: bool,
 }
 
 impl Pages {
     pub fn new(file: Arc<dyn DiskFile>, space: Option<Arc<Space>>) -> Self {
-        let (sums, health, bulk) = Default::default();
-        Self { file, space, sums, health, bulk, is_checked: true }
+        let (sums, health, pieces) = Default::default();
+        Self { file, space, sums, health, pieces, is_checked: true }
     }
 
     /// For a salvage: gives redb damaged pages as they are, and zeros for those that cannot be read.
@@ -107,14 +103,23 @@ impl Pages {
         self.health.clone()
     }
 
+    pub fn pieces(&self) -> Arc<Pieces> {
+        self.pieces.clone()
+    }
+
     fn lock(&self) -> MutexGuard<'_, BTreeMap<u64, Sums>> {
         lock(&self.sums)
     }
 
-    fn with_reserve(&self, write: impl Fn() -> io::Result<()>) -> io::Result<()> {
+    fn check_unsealed(&self) -> io::Result<()> {
         if self.health.is_sealed.load(Relaxed) {
             return Err(io::Error::other("an earlier write to the data file has failed"));
         }
+        Ok(())
+    }
+
+    fn with_reserve(&self, write: impl Fn() -> io::Result<()>) -> io::Result<()> {
+        self.check_unsealed()?;
         match (write(), &self.space) {
             (Err(error), Some(space)) if space.release_for(&error) => write(),
             (outcome, _) => outcome,
@@ -186,6 +191,7 @@ impl redb::StorageBackend for Pages {
     }
 
     fn sync_data(&self) -> Result<(), BackendError> {
+        self.check_unsealed()?;
         let dirty = |(&run, sums): (&u64, &mut Sums)| sums.is_dirty.then(|| (run, sums.bytes.clone()));
         let unwritten: Vec<_> = self.lock().iter_mut().filter_map(dirty).collect();
         for (run, bytes) in unwritten {
@@ -207,10 +213,9 @@ impl redb::StorageBackend for Pages {
                 Ok(())
             })?;
         }
-        if data.len() >= LARGE_PAGE_BYTES
-            && self.bulk.fetch_add(data.len(), Relaxed) % PIECE_BYTES + data.len() >= PIECE_BYTES
-        {
-            self.file.start_flush();
+        if self.pieces.is_finished_by(data.len()) {
+            // It may be earlier pages that were lost, so writing this one again would be no cure.
+            self.file.start_flush().inspect_err(|_| self.health.is_sealed.store(true, Relaxed))?;
         }
         Ok(())
     }

@@ -308,6 +308,10 @@ impl DiskFile for SimulatedFile {
         self.edit(0..size as usize, Edit::Allocate(size as usize))
     }
 
+    fn start_flush(&self) -> io::Result<()> {
+        self.0.state().operate(|_| ())
+    }
+
     fn flush(&self) -> io::Result<()> {
         self.0.state().operate(|state| {
             let file = &mut state.files[self.1];
