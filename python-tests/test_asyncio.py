@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import os
 import random
+import time
 
 import pytest
 
@@ -64,6 +65,26 @@ async def test_a_thousand_waiting_tasks_cost_no_threads(broker):
         for number in range(1000):
             await tx.post("Billing", str(number))
     assert sorted(int(messages[0].text) for messages in await asyncio.gather(*tasks)) == list(range(1000))
+
+
+@with_broker
+async def test_the_loop_goes_on_while_a_crowd_of_tasks_wakes(broker):
+    received = []
+
+    async def receive(tx):
+        received.extend(await tx.receive("Billing", timeout=None))
+
+    tasks = [asyncio.create_task(broker.run(receive)) for _ in range(500)]
+    while await waiting(broker) < 500:
+        await asyncio.sleep(0.01)
+    async with broker.transaction() as tx:
+        for _ in range(500):
+            await tx.post("Billing", delay=0.05)
+    time.sleep(0.3)
+    while (before := len(received)) < 500:
+        await asyncio.sleep(0)
+        assert len(received) - before <= 100
+    await asyncio.gather(*tasks)
 
 
 @with_broker

@@ -1,11 +1,11 @@
 """Running the engine's futures on an asyncio event loop."""
 
 import asyncio
-import contextlib
 import contextvars
 import inspect
 import socket
 import weakref
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator
 from typing import Any, Generic, TypeVar
 
@@ -13,6 +13,8 @@ from . import _native
 from ._glue import finished
 
 T = TypeVar("T")
+# Waking many more at once would hold up the loop's other sockets, and set off the garbage collector.
+TASKS_PER_TURN = 64
 
 
 class Doorbell:
@@ -23,14 +25,19 @@ class Doorbell:
         self.socket.setblocking(False)
         self.signal = _native.Signal(far_end)
         self.waiters: dict[int, asyncio.Future[None]] = {}
+        self.tokens: deque[int] = deque()
         loop.add_reader(self.socket.fileno(), self.answer)
         weakref.finalize(self, self.socket.close)
 
     def answer(self) -> None:
-        with contextlib.suppress(BlockingIOError):
-            self.socket.recv(4096)
-        for token in self.signal.take_tokens():
-            waiter = self.waiters.get(token)
+        """Each batch of tokens has one byte in the socket, which keeps the loop calling until it is read."""
+        tokens = self.tokens
+        if not tokens:
+            tokens += self.signal.take_tokens()
+        if 0 < len(tokens) <= TASKS_PER_TURN:
+            self.socket.recv(1)
+        for _ in range(min(len(tokens), TASKS_PER_TURN)):
+            waiter = self.waiters.get(tokens.popleft())
             if waiter is not None and not waiter.done():
                 waiter.set_result(None)
 
