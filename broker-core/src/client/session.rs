@@ -186,19 +186,23 @@ impl Session {
     }
 
     /// Sends or posts. Returns whether the message is new.
-    pub async fn lead(&self, database: Name, address: Address, post: Post) -> Result<bool> {
-        let mut progress = self.take_turn().await?;
+    pub fn lead(&self, database: Name, address: Address, post: Post) -> impl Future<Output = Result<bool>> {
+        // Outside the future, which stays small enough for the allocator's fast path.
         let leader = Leader::new(&database, &address, &post);
         let step = match address {
             Address::Dialog(dialog) => Step::Send { dialog, message: post.message },
             Address::Service(service) => Step::Post { service, post },
         };
-        match self.step_in_turn(&mut progress, &mut self.request(database, step)).await? {
-            Reply::Cleared(_) => {
-                *self.leader() = Some(leader);
-                Ok(true)
+        let mut request = self.request(database, step);
+        async move {
+            let mut progress = self.take_turn().await?;
+            match self.step_in_turn(&mut progress, &mut request).await? {
+                Reply::Cleared(_) => {
+                    *self.leader() = Some(leader);
+                    Ok(true)
+                }
+                reply => reply.try_into(),
             }
-            reply => reply.try_into(),
         }
     }
 

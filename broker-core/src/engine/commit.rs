@@ -118,7 +118,7 @@ impl Engine {
                 self.wake_a_reader(service);
             }
         }
-        self.spare = tx.into_buffers();
+        self.spares.keep(tx);
     }
 
     fn wake_a_reader(&mut self, service: Id) {

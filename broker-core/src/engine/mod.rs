@@ -50,7 +50,7 @@ use keys::Space;
 use lane::Tally;
 use locks::Locks;
 use monitor::Monitor;
-use transaction::{Buffers, Transaction};
+use transaction::{Spares, Transaction};
 use waiters::Waiters;
 use window::Window;
 
@@ -71,7 +71,7 @@ pub(crate) struct Session {
 }
 
 /// A session's number, and its own number for the transaction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct TxId(pub u64, pub u64);
 
 /// Why a request has no answer yet. The request is repeated once its waker has been woken.
@@ -112,8 +112,7 @@ pub(crate) struct Engine {
     counters: Counters,
     tallies: HashMap<Id, Tally>,
     space: Workspace,
-    /// What the last transaction to finish has left for the next.
-    spare: Buffers,
+    spares: Spares,
     in_flight: HashMap<Id, u64>,
     traffic: HashMap<Id, [traffic::Meter; 2]>,
     windows: HashMap<Id, Window>,
@@ -147,7 +146,7 @@ impl Engine {
             counters: keys::load(rows, &Space::Counters.key())?.unwrap_or_default(),
             tallies,
             space: Workspace::default(),
-            spare: Buffers::default(),
+            spares: Spares::default(),
             in_flight: HashMap::default(),
             traffic: HashMap::default(),
             windows: HashMap::default(),
@@ -194,7 +193,7 @@ impl Engine {
                 let id = id(tx);
                 let mut transaction = match self.take_open(id)? {
                     Some(transaction) => transaction,
-                    None if *first => Box::new(Transaction::new(id, session, std::mem::take(&mut self.spare))),
+                    None if *first => self.spares.begin(id, session),
                     None => return Err(unknown_transaction().into()),
                 };
                 (*first, transaction.last_step) = (false, *number);

@@ -319,9 +319,9 @@ impl<'a> Change<'a> {
     }
 
     /// `record` must be the latest that was made, as its followers get the ids after its own.
-    pub fn lead(&mut self, record: &mut Record, followers: Followers) {
+    pub fn lead(&mut self, record: Record, followers: Followers) -> Record {
         self.ids.skip(followers.len());
-        record.followers = (!followers.is_empty()).then(|| Box::new(followers));
+        record.followed_by(followers)
     }
 
     /// Puts a lane in a group. The lane that the group was made for becomes a member like any other.

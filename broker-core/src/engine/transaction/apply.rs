@@ -103,9 +103,8 @@ impl Change<'_> {
         let mut records = Vec::with_capacity(1 + alike);
         for intent in std::iter::once(first).chain(rest.take(alike)) {
             let Intent::Message { key, message, followers, .. } = intent else { continue };
-            let mut record = self.record(message);
-            self.lead(&mut record, followers);
-            add(record, key, &mut records);
+            let record = self.record(message);
+            add(self.lead(record, followers), key, &mut records);
         }
         records
     }

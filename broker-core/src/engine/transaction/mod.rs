@@ -5,6 +5,7 @@ mod dialogs;
 mod receiving;
 mod rows;
 mod sending;
+mod spares;
 mod steps;
 
 use std::collections::hash_map::Entry as Slot;
@@ -19,7 +20,9 @@ use smallvec::SmallVec;
 use uuid::Uuid;
 
 pub(super) use rows::table_key;
+pub(super) use spares::Spares;
 
+use super::TxId;
 use super::catalog::{Catalog, Id};
 use super::fifo::Span;
 use super::held::Taken;
@@ -28,14 +31,11 @@ use super::locks::Resource;
 use super::reader::Cursor;
 use super::recent::Stored;
 use super::window::Rank;
-use super::{Session, TxId};
 use crate::model::followers::Followers;
 use crate::model::limits::MAX_TRANSACTION_BYTES;
 use crate::model::request::INTENT_OVERHEAD;
 use crate::model::{Ddl, DialogState, Ending, Name, Outgoing, Post, Result, Timestamp, ensure};
 use crate::store::Key;
-
-const KEPT_ITEMS: usize = 1024;
 
 #[derive(Clone)]
 pub(super) enum Intent {
@@ -99,17 +99,7 @@ struct Reach {
     slot: Option<usize>,
 }
 
-/// Empty collections that have room, since growing them costs a batch as much as filling them.
 #[derive(Default)]
-pub(super) struct Buffers {
-    locks: Vec<Resource>,
-    claims: Vec<(Id, Rank)>,
-    intents: Vec<Intent>,
-    undo: Vec<Undo>,
-    lanes: HashMap<Uuid, Pending>,
-    reaches: IndexMap<u64, Reach, RandomState>,
-}
-
 pub(super) struct Transaction {
     pub id: TxId,
     is_local: bool,
@@ -150,58 +140,6 @@ pub(super) struct Transaction {
 }
 
 impl Transaction {
-    pub fn new(id: TxId, session: &Session, buffers: Buffers) -> Self {
-        let Buffers { locks, claims, intents, undo, lanes, reaches } = buffers;
-        Self {
-            id,
-            is_local: session.is_local,
-            process: session.process,
-            holds_since: None,
-            is_committed: false,
-            last_step: 0,
-            catalog_version: None,
-            locks,
-            claims,
-            activated_for: None,
-            is_batch_of_a_reader: false,
-            intents,
-            undo,
-            bytes: 0,
-            savepoints: Vec::new(),
-            before_last_step: Mark::default(),
-            catalog: None,
-            lanes,
-            groups: HashMap::default(),
-            rows: BTreeMap::new(),
-            loads: BTreeMap::new(),
-            reaches,
-            candidates: BTreeSet::new(),
-            clearance: None,
-            may_follow: false,
-            followers: 0,
-            waited_on: None,
-        }
-    }
-
-    /// Of one that has finished and been released, unless it was large.
-    pub fn into_buffers(self: Box<Self>) -> Buffers {
-        let Self { locks, claims, intents, undo, lanes, mut reaches, .. } = *self;
-        reaches.clear();
-        let largest = [
-            locks.capacity(),
-            claims.capacity(),
-            intents.capacity(),
-            undo.capacity(),
-            lanes.capacity(),
-            reaches.capacity(),
-        ];
-        if largest.into_iter().all(|capacity| capacity <= KEPT_ITEMS) {
-            Buffers { locks, claims, intents, undo, lanes, reaches }
-        } else {
-            Buffers::default()
-        }
-    }
-
     pub fn has_work(&self) -> bool {
         !self.intents.is_empty()
     }
