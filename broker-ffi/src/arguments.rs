@@ -1,6 +1,7 @@
 //! C values, and the engine's types that they stand for.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::mem::MaybeUninit;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -152,20 +153,25 @@ pub unsafe fn names(what: &str, first: *const Text, count: usize) -> Result<Opti
 }
 
 /// Reads an options struct of any release. `T` must start with its size, and be valid when it is all zeros.
-#[inline(always)]
 pub unsafe fn options<T>(given: *const T) -> Result<T> {
-    if !given.is_null() && given.cast::<usize>().read() == size_of::<T>() {
-        return Ok(given.read());
+    Ok(std::ptr::read(options_in_place(given, &mut MaybeUninit::uninit())?))
+}
+
+/// The same without a copy, unless they are missing or of an earlier release. A loop of sends would notice one.
+#[inline(always)]
+pub unsafe fn options_in_place<T>(given: *const T, padded: &mut MaybeUninit<T>) -> Result<&T> {
+    let size = given.cast::<usize>().as_ref().copied();
+    if size == Some(size_of::<T>()) {
+        return Ok(&*given);
     }
-    let mut options = std::mem::MaybeUninit::<T>::zeroed();
-    if !given.is_null() {
-        let size = given.cast::<usize>().read();
-        if !(size_of::<usize>()..=size_of::<T>()).contains(&size) || !size.is_multiple_of(size_of::<usize>()) {
+    *padded = MaybeUninit::zeroed();
+    if let Some(size) = size {
+        if !(1..size_of::<T>()).contains(&size) || !size.is_multiple_of(size_of::<usize>()) {
             return Err(invalid(format!("the options have a size of {size}: set it to their sizeof, or upgrade")));
         }
-        given.cast::<u8>().copy_to_nonoverlapping(options.as_mut_ptr().cast(), size);
+        given.cast::<u8>().copy_to_nonoverlapping(padded.as_mut_ptr().cast(), size);
     }
-    Ok(options.assume_init())
+    Ok(padded.assume_init_ref())
 }
 
 /// Lets go of a callback's context, once the callback can no longer be called.

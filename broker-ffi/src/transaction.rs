@@ -1,6 +1,7 @@
 //! What a transaction does.
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 use broker_core::{
     Async, Blocking, Body, DialogError, DialogSpec, Encoding, Ending, Error, ErrorKind, Failure, Plain, Post, Receive,
@@ -91,6 +92,7 @@ impl Outgoing {
     }
 
     /// The message without its delay and headers.
+    #[inline(always)]
     fn plain<'a>(&'a self, body: &'a Slice) -> Result<Plain<'a>> {
         Ok(Plain {
             body: if self.is_text { body.text("a body")?.as_bytes() } else { body.get("a body")? },
@@ -198,7 +200,8 @@ pub unsafe extern "C" fn dialogbroker_tx_send(
     call: Option<&CallHandle>,
 ) -> Status {
     guard(|| {
-        let (tx, options) = (of(tx)?, arguments::options(options)?);
+        let mut padded = MaybeUninit::uninit();
+        let (tx, options) = (of(tx)?, arguments::options_in_place(options, &mut padded)?);
         if call.is_none() && options.is_plain() && tx.try_send(dialog.get(), &options.plain(&body)?) {
             return Ok(Status::DialogbrokerOk);
         }
@@ -250,7 +253,8 @@ pub unsafe extern "C" fn dialogbroker_tx_post(
     call: Option<&CallHandle>,
 ) -> Status {
     guard(|| {
-        let (tx, service, options) = (of(tx)?, service.get("service")?, arguments::options(options)?);
+        let (tx, service, mut padded) = (of(tx)?, service.get("service")?, MaybeUninit::uninit());
+        let options = arguments::options_in_place(options, &mut padded)?;
         let may_follow = call.is_none() && options.is_plain() && options.dedupe_id.optional("dedupe_id")?.is_none();
         if may_follow && tx.try_post(service, options.key.optional("key")?, &options.plain(&body)?) {
             return Ok(answer(out, || Ok(true)));
