@@ -18,6 +18,8 @@ SCALARS = {
 }
 # These are freed before the call that got them returns, or are lent, so they need no SafeHandle.
 SHORT_LIVED = {"Batch", "Buffer", "Rows", "Work", "Call"}
+# These only read a field, for each message, so the collector can wait for them.
+INSTANT = {"dialogbroker_batch_count", "dialogbroker_batch_get"}
 
 
 def pascal(name: str) -> str:
@@ -70,7 +72,8 @@ class Header:
             declared = [self.declare(part, True) for part in parameters.split(",") if part != "void"]
             listed = ", ".join(f"[{ONE_BYTE}] " * (kind == "bool") + f"{kind} @{name}" for kind, name in declared)
             returns = f"[return: {ONE_BYTE}] " * (result == "bool")
-            lines += [f'[DllImport("dialogbroker")] {returns}internal static extern {result} {name}({listed});']
+            instant = ", SuppressGCTransition" * (name in INSTANT)
+            lines += [f'[DllImport("dialogbroker"){instant}] {returns}internal static extern {result} {name}({listed});']
         return lines
 
 

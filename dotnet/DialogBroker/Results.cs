@@ -40,20 +40,20 @@ internal static unsafe class Results
         var messages = new Message[dialogbroker_batch_count(batch)];
         Native.Message* previous = null;
         Message.Shared? shared = null;
-        Memory<byte> room = default;
+        (byte[] bodies, int used) = ([], 0);
         for (int index = 0; index < messages.Length; index++)
         {
             var from = dialogbroker_batch_get(batch, (nuint)index);
             if (shared is null || !Message.Shared.Fits(previous, from)) shared = new(from);
             var body = Span(from->Body);
-            if (body.Length > room.Length)
+            if (body.Length > bodies.Length - used)
             {
                 long likely = Math.Min((long)body.Length * (messages.Length - index), SharedArrayBytes);
-                room = new byte[Math.Max(body.Length, likely - likely % body.Length)];
+                (bodies, used) = (new byte[Math.Max(body.Length, likely - likely % body.Length)], 0);
             }
-            body.CopyTo(room.Span);
-            messages[index] = new Message(from, shared, room[..body.Length]);
-            room = room[body.Length..];
+            body.CopyTo(bodies.AsSpan(used));
+            messages[index] = new Message(from, shared, new(bodies, used, body.Length));
+            used += body.Length;
             previous = from;
         }
         return messages;

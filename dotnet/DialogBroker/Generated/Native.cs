@@ -284,8 +284,8 @@ internal static unsafe partial class Native
     [DllImport("dialogbroker")] internal static extern void dialogbroker_work_finish(nint @work, byte* @failure);
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_activation_stop(ActivationHandle @activation, [MarshalAs(UnmanagedType.U1)] bool @waits, nint @call);
     [DllImport("dialogbroker")] internal static extern void dialogbroker_activation_free(nint @activation);
-    [DllImport("dialogbroker")] internal static extern nuint dialogbroker_batch_count(nint @batch);
-    [DllImport("dialogbroker")] internal static extern Message* dialogbroker_batch_get(nint @batch, nuint @index);
+    [DllImport("dialogbroker"), SuppressGCTransition] internal static extern nuint dialogbroker_batch_count(nint @batch);
+    [DllImport("dialogbroker"), SuppressGCTransition] internal static extern Message* dialogbroker_batch_get(nint @batch, nuint @index);
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_batch_text(nint @batch, nuint @index, nint* @out);
     [DllImport("dialogbroker")] internal static extern void dialogbroker_batch_free(nint @batch);
     [DllImport("dialogbroker")] internal static extern Status dialogbroker_open(byte* @path, Options* @options, nint* @out, nint @call);
