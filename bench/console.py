@@ -27,6 +27,8 @@ PAGES = [
     "dead-letters",
 ]
 REFRESH_SECONDS = 2
+# The difference is small beside the noise of a shared machine.
+PAIRS = 21
 
 
 def milliseconds(work: Callable[[], object]) -> float:
@@ -55,7 +57,7 @@ def main(_only: str) -> None:
             status = milliseconds(partial(subprocess.check_output, [program, *command[1:], "status"]))
             row(f"`dialogbroker status`, from {origin}", f"{status:.0f} ms")
         shares, slowest = [], 0.0
-        for _ in range(5):
+        for _ in range(PAIRS):
             alone = sum(drive(queue, work))
             with subprocess.Popen(
                 [*command, "serve", "--console=127.0.0.1:0", "--json"], stdout=subprocess.PIPE
