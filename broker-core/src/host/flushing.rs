@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use super::{Host, Locked, Patience, State};
 use crate::model::{Durability, ErrorKind, contain_panic, lock};
@@ -9,6 +10,10 @@ use crate::store::Lsn;
 
 /// With this many to wake between two writes, the writer wakes one, who wakes the rest. The disk would wait otherwise.
 const RELAYED_FROM: usize = 5;
+/// While this many durable commits have yet to be noticed, their executor is behind and another flush would only slow it.
+const UNNOTICED_COMMITS: u64 = 64;
+const PAUSE: Duration = Duration::from_micros(100);
+const MOST_PAUSES: usize = 8;
 
 pub(super) struct Progress {
     written: Lsn,
@@ -83,6 +88,9 @@ impl Host {
                 return Poll::Pending;
             }
         }
+        if lsn > self.noticed.load(Ordering::Relaxed) {
+            self.noticed.store(lsn, Ordering::Relaxed);
+        }
         self.wake_relayed();
         Poll::Ready(true)
     }
@@ -150,7 +158,16 @@ impl Host {
             }
             while state.has_journal_work() {
                 state = self.write_journal(state);
+                if self.is_ahead_of_callers() {
+                    break;
+                }
             }
+            drop(state);
+            (0..MOST_PAUSES).take_while(|_| self.is_ahead_of_callers()).for_each(|_| std::thread::sleep(PAUSE));
         }
+    }
+
+    fn is_ahead_of_callers(&self) -> bool {
+        self.flushed.load(Ordering::Relaxed) >= self.noticed.load(Ordering::Relaxed) + UNNOTICED_COMMITS
     }
 }

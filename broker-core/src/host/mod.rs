@@ -92,6 +92,8 @@ pub(crate) struct Host {
     /// Copies of the journal's progress, to look at without the mutex.
     written: AtomicU64,
     flushed: AtomicU64,
+    /// About the latest commit that a caller has found durable.
+    noticed: AtomicU64,
     /// Those whose commits are durable, and whom the first of them is to wake.
     relayed: Mutex<Vec<Waker>>,
     flusher: Condvar,
@@ -175,6 +177,7 @@ impl Host {
             folder,
             written: lsn.into(),
             flushed: lsn.into(),
+            noticed: lsn.into(),
             relayed: Mutex::default(),
             flusher: Condvar::new(),
             checkpointer: Condvar::new(),
