@@ -72,8 +72,8 @@ class Header:
             declared = [self.declare(part, True) for part in parameters.split(",") if part != "void"]
             listed = ", ".join(f"[{ONE_BYTE}] " * (kind == "bool") + f"{kind} @{name}" for kind, name in declared)
             returns = f"[return: {ONE_BYTE}] " * (result == "bool")
-            instant = ", SuppressGCTransition" * (name in INSTANT)
-            lines += [f'[DllImport("dialogbroker"){instant}] {returns}internal static extern {result} {name}({listed});']
+            attributes = 'DllImport("dialogbroker")' + ", SuppressGCTransition" * (name in INSTANT)
+            lines += [f"[{attributes}] {returns}internal static extern {result} {name}({listed});"]
         return lines
 
 
