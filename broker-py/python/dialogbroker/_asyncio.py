@@ -34,12 +34,12 @@ class Doorbell:
         tokens = self.tokens
         if not tokens:
             tokens += self.signal.take_tokens()
-        if 0 < len(tokens) <= TASKS_PER_TURN:
-            self.socket.recv(1)
         for _ in range(min(len(tokens), TASKS_PER_TURN)):
             waiter = self.waiters.get(tokens.popleft())
             if waiter is not None and not waiter.done():
                 waiter.set_result(None)
+        if not tokens:
+            self.socket.recv(1)
 
 
 doorbells: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, Doorbell] = weakref.WeakKeyDictionary()
